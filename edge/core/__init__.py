@@ -1,0 +1,1 @@
+"""Samples in, events out: no I/O beyond loading a model, and no clock."""

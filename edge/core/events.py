@@ -1,0 +1,57 @@
+"""What the core reports. Times are the stream's own, in seconds."""
+
+from typing import Any
+
+from msgspec import Struct, structs
+
+from edge.core.card import Severity
+from firmware_bridge.signals import Block
+
+
+class Vote(Struct, frozen=True):
+    name: str
+    probability: float
+    weight: float
+
+
+class Alert(Struct, frozen=True, kw_only=True, eq=False):
+    """Something that a person should hear of. Without a model behind it, it has no score and no members."""
+
+    kind: str
+    severity: Severity
+    t: float
+    reason: str
+    score: float | None = None
+    threshold: float | None = None
+    model: str | None = None
+    members: tuple[Vote, ...] = ()
+    clip: Block | None = None  # the samples that led up to it
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Alert) and self.fields() == other.fields()
+
+    def __repr__(self) -> str:
+        return f"Alert({', '.join(f'{key}={value!r}' for key, value in self.fields().items())})"
+
+    def fields(self) -> dict[str, Any]:
+        """The alert as it is printed and published, which leaves out the clip."""
+        fields = structs.asdict(self)
+        del fields["clip"]
+        if not self.members:
+            del fields["members"]
+        return fields
+
+
+class Reading(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One window's verdict. A model of several classes reports one, with a label, when its class changes."""
+
+    t: float
+    label: str | None = None
+    score: float
+    members: tuple[Vote, ...]
+
+    def fields(self) -> dict[str, Any]:
+        return {key: value for key, value in structs.asdict(self).items() if value is not None}
+
+
+Event = Alert | Reading

@@ -1,0 +1,30 @@
+"""Turns a run of scores into one alert for each event. The threshold search drives this same class."""
+
+import math
+
+from edge.core.card import Policy
+
+
+class Trigger:
+    def __init__(self, policy: Policy, threshold: float, hop_seconds: float) -> None:
+        self.threshold = threshold
+        self._policy = policy
+        self._adjacent = 1.5 * hop_seconds
+        self._streak = 0
+        self._last_high = self._last_confirmed = -math.inf
+
+    def fires(self, t: float, score: float) -> bool:
+        """Whether the window at `t` starts a new event. Windows never shown count as under the threshold."""
+        if score < self.threshold:
+            return False
+        self._streak = self._streak + 1 if 0 < t - self._last_high <= self._adjacent else 1
+        self._last_high = t
+        if self._streak < self._policy.confirm:
+            return False
+        ongoing = 0 <= t - self._last_confirmed <= self._policy.holdoff
+        self._last_confirmed = t
+        return not ongoing
+
+    def continue_from(self, other: "Trigger") -> None:
+        self._streak, self._last_high = other._streak, other._last_high
+        self._last_confirmed = other._last_confirmed

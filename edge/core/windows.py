@@ -1,0 +1,96 @@
+"""Cuts evenly spaced samples into windows, in a buffer that is allocated once. Training cuts with it too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge.core.card import Card, Gate
+from firmware_bridge.signals import Floats
+
+CONTEXT = 6.0  # seconds kept before the window, for clips and reasons
+
+
+class Ring:
+    """The newest rows, always as one contiguous view: they slide to the front when the buffer runs out."""
+
+    def __init__(self, keep: int, channels: int) -> None:
+        self.keep = keep
+        self._rows = np.zeros((2 * keep, channels), np.float32)
+        self._end = keep
+
+    def fill(self, row: Floats) -> None:
+        self._rows[:] = row
+
+    def append(self, rows: Floats) -> None:
+        rows = rows[-self.keep :]
+        if self._end + len(rows) > len(self._rows):
+            self._rows[: self.keep] = self.last(self.keep)
+            self._end = self.keep
+        self._rows[self._end : self._end + len(rows)] = rows
+        self._end += len(rows)
+
+    def last(self, count: int) -> Floats:
+        return self._rows[self._end - count : self._end]
+
+
+class Windower:
+    """A run's first window is due after the card's warm-up, padded with the first row, then one each hop."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self.ring = Ring(self._history(card), len(card.channels))
+        self.count = 0  # rows in this run
+        self.until_due = 0
+
+    @staticmethod
+    def _history(card: Card) -> int:
+        # Whole hops, so that a clip played again is cut into the same windows.
+        first = card.warmup or card.window
+        return first + card.hop * -(-(card.window - first + min(int(CONTEXT * card.rate), 512)) // card.hop)
+
+    def restart(self) -> None:
+        self.count = 0
+
+    def push(self, rows: Floats) -> Iterator[int]:
+        """Take rows, pausing with the run's row count whenever `history` ends in a due window."""
+        if not self.count and len(rows):
+            self.ring.fill(rows[0])
+            self.until_due = self._card.warmup or self._card.window
+        start = 0
+        while start < len(rows):
+            piece = rows[start : start + self.until_due]
+            self.ring.append(piece)
+            start += len(piece)
+            self.count += len(piece)
+            self.until_due -= len(piece)
+            if not self.until_due:
+                self.until_due = self._card.hop
+                yield self.count
+
+    @property
+    def window(self) -> Floats:
+        return self.ring.last(self._card.window)
+
+    @property
+    def history(self) -> Floats:
+        """The window, and the rows of this run that are kept before it."""
+        return self.ring.last(max(self._card.window, min(self.count, self.ring.keep)))
+
+    def reshape(self, card: Card) -> None:
+        """Go on with another card's window and hop, keeping the rows."""
+        rows = self.ring.last(self.ring.keep)
+        self._card, self.ring = card, Ring(self._history(card), len(card.channels))
+        self.ring.fill(rows[0])
+        self.ring.append(rows)
+        self.until_due = min(self.until_due, card.hop) if self.count >= card.window else self.until_due
+
+
+def passes(gate: Gate | None, window: Floats) -> bool:
+    """Whether a window is worth scoring. One that is still short of its last rows passes if it yet may."""
+    if gate is None or len(window) < gate.stop:
+        return True
+    vectors = window[gate.start :, :3]
+    power = np.einsum("ij,ij->i", vectors, vectors).tolist()
+    span = gate.stop - gate.start
+    peak: float = max(power[:span])
+    return peak >= gate.floor**2 and peak >= gate.dominance**2 * float(max(power[span:], default=0.0))

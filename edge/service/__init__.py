@@ -1,0 +1,1 @@
+"""The long-running process around the core: sources, alarms, delivery and systemd."""

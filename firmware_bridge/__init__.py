@@ -1,0 +1,1 @@
+"""Samples in and out of the outside world. Knows nothing of models."""

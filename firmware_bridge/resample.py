@@ -1,0 +1,96 @@
+"""The one resampler for steady signals, shared by the device and by training.
+
+Each input sample holds its value over the time since the one before, and each output sample is the mean
+over its own period. That filters a faster source without knowing its rate, bridges a few lost samples,
+and passes a source at the output rate through unchanged. How the input is cut into blocks does not matter.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_bridge.signals import Floats
+
+LONGEST_BRIDGE = 0.5  # seconds, or five periods if that is longer; a longer gap starts a new run
+LONGEST_REWIND = 5.0  # seconds; time that steps back less is a repeat, and more is a restarted clock
+_BLOCK = 4096  # rows handled at once
+_SLACK = 1e-4  # of a period: a stamp this close to a grid point is on it
+
+
+class Run(NamedTuple):
+    """Evenly spaced samples. Row `i` lies at `origin + (offset + i) / rate`; offset 0 follows a gap."""
+
+    origin: float
+    offset: int
+    samples: Floats
+
+
+class Resampler:
+    def __init__(self, rate: float, source_rate: float | None = None) -> None:
+        self._rate = rate
+        self._source_rate = source_rate or rate
+        self._bridge = max(LONGEST_BRIDGE * rate, 5.0)
+        self._counted = 0
+        self._origin: float | None = None
+        self._emitted = 0
+        self._last = -1.0  # the newest stamp, in output periods from the origin
+        self._area: Floats | float = 0.0  # the integral from the last grid point to the newest stamp
+
+    def restart(self) -> None:
+        """Start a new run at the next sample."""
+        self._origin = None
+
+    def push(self, samples: Floats, t: Floats | None = None) -> Iterator[Run]:
+        """Resample rows with times `t`, or timed by their count at the source's rate."""
+        if t is None:
+            first, self._counted = self._counted, self._counted + len(samples)
+            if self._source_rate == self._rate:
+                if len(samples):
+                    if self._origin is None:
+                        self._begin(first / self._rate)
+                    self._last += len(samples)
+                    yield self._emit(samples)
+                return
+            t = np.arange(first, self._counted) / self._source_rate
+        for start in range(0, len(t), _BLOCK):
+            yield from self._split_at_gaps(samples[start : start + _BLOCK], t[start : start + _BLOCK])
+
+    def _begin(self, origin: float) -> None:
+        self._origin, self._emitted, self._last, self._area = origin, 0, -1.0, 0.0
+
+    def _emit(self, samples: Floats) -> Run:
+        assert self._origin is not None
+        self._emitted += len(samples)
+        return Run(self._origin, self._emitted - len(samples), samples)
+
+    def _split_at_gaps(self, samples: Floats, t: Floats) -> Iterator[Run]:
+        while len(t):
+            if self._origin is None:
+                self._begin(float(t[0]))
+            # Whole microseconds, so that Unix times and times from zero give the same samples.
+            at = np.rint((t - self._origin) * 1e6) * (self._rate / 1e6)
+            on_grid = abs(self._last + 1 - self._emitted) < _SLACK
+            if on_grid and np.abs(at - np.arange(self._emitted, self._emitted + len(at))).max() < _SLACK:
+                self._last = float(at[-1])
+                yield self._emit(samples)
+                return
+            steps = at - np.maximum.accumulate(np.concatenate(([self._last], at[:-1])))
+            breaks = np.flatnonzero((steps > self._bridge) | (steps < -LONGEST_REWIND * self._rate))
+            end = int(breaks[0]) if len(breaks) else len(t)
+            fresh = np.flatnonzero(steps[:end] > 0)
+            if len(fresh) and len(means := self._average(samples[fresh], at[fresh], steps[fresh])):
+                yield self._emit(means)
+            if len(breaks):
+                self.restart()
+            samples, t = samples[end:], t[end:]
+
+    def _average(self, samples: Floats, at: Floats, steps: Floats) -> Floats:
+        area = np.cumsum(samples * steps[:, None], axis=0) + self._area
+        grid = np.arange(self._emitted, math.floor(at[-1] + _SLACK) + 1)
+        holder = np.minimum(np.searchsorted(at, grid), len(at) - 1)
+        means: Floats = area[holder] - samples[holder] * (at[holder] - grid)[:, None]
+        self._last, self._area = float(at[-1]), area[-1] - (means[-1] if len(grid) else 0.0)
+        means[1:] -= means[:-1].copy()
+        return means
