@@ -41,7 +41,8 @@ class Gate(Struct, frozen=True, kw_only=True):
     start: int
     stop: int
     floor: float  # the least magnitude of that peak
-    dominance: float = 0.0  # and its least ratio to the highest magnitude after it
+    dominance: float = 0.0  # and its least ratio to the highest magnitude within `reach` rows either side
+    reach: Annotated[int, Meta(ge=0)] = 0
 
 
 class State(Struct, frozen=True):
@@ -78,7 +79,7 @@ class Card(Struct, frozen=True, kw_only=True):
             raise ValueError("a window may hold 65,536 values at most")
         if self.policy and self.policy.default not in self.policy.levels:
             raise ValueError("the default sensitivity is not among the levels")
-        if self.gate and not 0 <= self.gate.start < self.gate.stop <= self.window:
+        if self.gate and not self.gate.reach <= self.gate.start < self.gate.stop <= self.window:
             raise ValueError("the gate lies outside the window")
 
     @property

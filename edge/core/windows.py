@@ -89,8 +89,7 @@ def passes(gate: Gate | None, window: Floats) -> bool:
     """Whether a window is worth scoring. One that is still short of its last rows passes if it yet may."""
     if gate is None or len(window) < gate.stop:
         return True
-    vectors = window[gate.start :, :3]
-    power = np.einsum("ij,ij->i", vectors, vectors).tolist()
-    span = gate.stop - gate.start
-    peak: float = max(power[:span])
-    return peak >= gate.floor**2 and peak >= gate.dominance**2 * float(max(power[span:], default=0.0))
+    vectors = window[gate.start - gate.reach : gate.stop + gate.reach, :3]
+    power: list[float] = np.einsum("ij,ij->i", vectors, vectors).tolist()
+    peak = max(power[gate.reach : gate.reach + gate.stop - gate.start])
+    return peak >= gate.floor**2 and peak >= gate.dominance**2 * max(power)

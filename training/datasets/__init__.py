@@ -1,0 +1,1 @@
+"""Readers that turn public data sets and folders of recordings into labelled data."""
