@@ -57,8 +57,9 @@ class Resampler:
         for start in range(0, len(t), _BLOCK):
             yield from self._split_at_gaps(samples[start : start + _BLOCK], t[start : start + _BLOCK])
 
-    def _begin(self, origin: float) -> None:
+    def _begin(self, origin: float) -> float:
         self._origin, self._emitted, self._last, self._area = origin, 0, -1.0, 0.0
+        return origin
 
     def _emit(self, samples: Floats) -> Run:
         assert self._origin is not None
@@ -67,10 +68,9 @@ class Resampler:
 
     def _split_at_gaps(self, samples: Floats, t: Floats) -> Iterator[Run]:
         while len(t):
-            if self._origin is None:
-                self._begin(float(t[0]))
+            origin = self._begin(float(t[0])) if self._origin is None else self._origin
             # Whole microseconds, so that Unix times and times from zero give the same samples.
-            at = np.rint((t - self._origin) * 1e6) * (self._rate / 1e6)
+            at = np.rint((t - origin) * 1e6) * (self._rate / 1e6)
             on_grid = abs(self._last + 1 - self._emitted) < _SLACK
             if on_grid and np.abs(at - np.arange(self._emitted, self._emitted + len(at))).max() < _SLACK:
                 self._last = float(at[-1])

@@ -12,7 +12,9 @@ from edge.core.events import Event
 from edge.core.model import Model
 from edge.core.monitor import Monitor, Tuning
 from edge.core.steady import SteadyMonitor
+from edge.core.wrist import WristMonitor
 from firmware_bridge.errors import UserError
+from firmware_bridge.signals import WRIST
 
 log = logging.getLogger("edgefuse")
 
@@ -21,7 +23,8 @@ def open_monitor(
     engine: Engine, model: Model, tuning: Tuning, *, rate: float | None = None, every_window: bool = False
 ) -> Monitor:
     """The monitor that suits a model's signal. `rate` is the source's, for rows that come without times."""
-    return SteadyMonitor(engine, model, tuning, rate=rate, every_window=every_window)
+    kind = WristMonitor if model.card.reads == WRIST else SteadyMonitor
+    return kind(engine, model, tuning, rate=rate, every_window=every_window)
 
 
 class Detector:

@@ -51,6 +51,7 @@ class _Batch:
             if card.state:
                 monitor.state[:] = outputs["next_state"][row]
             monitor.judge(Verdict(t, history, card.members, outputs, row))
+            monitor.peak = max(monitor.peak, monitor.score or 0.0)
 
 
 class Engine:

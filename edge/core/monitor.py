@@ -34,8 +34,10 @@ class Monitor(ABC):
         self.muted = False  # holds back the model's alerts, never a hard limit's
         self.t = 0.0  # the newest sample's time
         self.score: float | None = None
+        self.peak = 0.0  # the highest score since whoever reports it last reset this
         self.label: str | None = None
         self.fault: str | None = None  # why the samples cannot be judged, and what to do
+        self.misled = False  # whether that fault is one of units or columns, which makes scores nonsense
         self.learning: float | None = None  # progress from 0 to 1, until a baseline is learned
         self.unsaved = False  # whether `snapshot` has changed; whoever saves it resets this
 

@@ -21,9 +21,13 @@ class Trigger:
         self._last_high = t
         if self._streak < self._policy.confirm:
             return False
-        ongoing = 0 <= t - self._last_confirmed <= self._policy.holdoff
+        new = not self.ongoing(t)
         self._last_confirmed = t
-        return not ongoing
+        return new
+
+    def ongoing(self, t: float) -> bool:
+        """Whether an event that has already fired is still in progress at `t`."""
+        return 0 <= t - self._last_confirmed <= self._policy.holdoff
 
     def continue_from(self, other: "Trigger") -> None:
         self._streak, self._last_high = other._streak, other._last_high

@@ -10,7 +10,7 @@ import socket
 import ssl
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from select import select
@@ -24,9 +24,11 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from firmware_bridge.errors import UserError
 
+BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
 MAX_PAYLOAD = 256 << 10
 MAX_INBOX = 4 << 20  # bytes of waiting messages; past it, new ones are dropped and counted
 _MESSAGE_COST = 256  # bytes that a waiting message takes beside its payload and topic
@@ -112,14 +114,19 @@ class Connection:
         subscriptions: Iterable[tuple[str, int]] = (),
         will: tuple[str, bytes] | None = None,
         persistent: bool = False,
+        keep_retain_flag: Container[str] = (),
     ) -> None:
-        """`subscriptions` are (filter, QoS). With `persistent`, the broker queues messages while we are away."""
+        """`subscriptions` are (filter, QoS). With `persistent`, the broker queues messages while we are away.
+
+        A live message loses its retain flag, except on the filters in `keep_retain_flag`, with MQTT 5.
+        """
         self.connected = False
         self.dropped = 0  # messages that came faster than they were taken
         self.oversized = 0
         self._host, self._port = broker.address
         self._subscriptions = list(subscriptions)
         self._persistent = persistent
+        self._keep_retain_flag = keep_retain_flag
         self._v5 = broker.protocol != "3.1.1"
         self._inbox: deque[Notice] = deque()
         self._bytes_in = self._bytes_out = 0  # each written by one thread only
@@ -226,6 +233,9 @@ class Connection:
     def _name(self) -> str:
         return f"the broker at {self._host}:{self._port}"
 
+    def _options(self, topic: str, qos: int) -> Any:
+        return SubscribeOptions(qos, retainAsPublished=topic in self._keep_retain_flag) if self._v5 else qos
+
     def _post(self, notice: Notice) -> None:
         self._inbox.append(notice)
         if not self._rung:
@@ -244,7 +254,7 @@ class Connection:
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an alert can wait 40 ms
         self.connected = True
         if self._subscriptions:
-            client.subscribe(self._subscriptions)
+            client.subscribe([(topic, self._options(topic, qos)) for topic, qos in self._subscriptions])
         self._post(Connected())
 
     def _on_connect_fail(self, *_: Any) -> None:
@@ -294,9 +304,9 @@ def _cost(message: Message) -> int:
 
 
 def _secure(client: paho.Client, broker: Broker) -> None:
-    """Set up the login and TLS, so that a wrong file is an error now rather than a failed connection later."""
+    """Set up the login and TLS, so that a wrong file is an error now and not a failed connection later."""
     username = broker.username or unquote(urlsplit(broker.url).username or "")
-    secret, ca, cert, key = map(broker.file, ("password_file", "ca_file", "cert_file", "key_file"))
+    secret, ca, cert, key = map(broker.file, BROKER_FILES)
     for path in filter(None, (secret, ca, cert, key)):
         if not path.is_file() or not os.access(path, os.R_OK):
             raise UserError(f"cannot read {path}; check the path and its permissions")

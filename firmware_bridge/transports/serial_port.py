@@ -1,0 +1,123 @@
+"""A serial port that never blocks its reader, and says in plain words why it is gone."""
+
+import errno
+import grp
+import socket
+import termios
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import serial
+
+from firmware_bridge.errors import UserError
+
+_CHUNK = 1 << 14
+_FAILURES = (
+    OSError,
+    termios.error,
+    ValueError,
+    NotImplementedError,
+)  # an unplugged port raises most of these
+
+
+class PortError(UserError):
+    """The port cannot be opened, or has gone. It may come back."""
+
+
+class Port(Protocol):
+    def fileno(self) -> int: ...
+
+    def read(self) -> bytes:
+        """The bytes that wait, which may be none. Raises PortError."""
+
+    def close(self) -> None: ...
+
+
+def open_port(name: str, baud: int) -> Port:
+    """Open a device path or a pyserial URL."""
+    return _Remote(name, baud) if "://" in name else _Device(name, baud)
+
+
+class _Device:
+    def __init__(self, name: str, baud: int) -> None:
+        self._name = name
+        try:
+            self._serial = serial.Serial(name, baud, timeout=0, exclusive=True)
+        except _FAILURES as error:
+            raise PortError(_explain(name, error)) from None
+
+    def fileno(self) -> int:
+        return self._serial.fileno()
+
+    def read(self) -> bytes:
+        try:
+            return self._serial.read(_CHUNK)
+        except _FAILURES:
+            remedy = "check the cable, and that no other program reads it"
+            raise PortError(f"the port {self._name} went away; {remedy}") from None
+
+    def close(self) -> None:
+        with suppress(*_FAILURES):
+            self._serial.close()
+
+
+class _Remote:
+    """pyserial's URL handlers block as they connect and close, and some have no descriptor: a thread hides both."""
+
+    def __init__(self, url: str, baud: int) -> None:
+        self._near, far = socket.socketpair()
+        self._near.setblocking(False)
+        self._failure = f"the port {url} closed; check the device behind it"
+        self._closed = False
+        threading.Thread(target=self._pump, args=(url, baud, far), daemon=True).start()
+
+    def _pump(self, url: str, baud: int, far: socket.socket) -> None:
+        with far:
+            try:
+                with serial.serial_for_url(url, baud, timeout=0.5) as port:
+                    while not self._closed:
+                        far.sendall(port.read(1))
+                        port.timeout = 0.02
+                        far.sendall(port.read(_CHUNK))
+                        port.timeout = 0.5
+            except Exception as error:  # the handlers raise all kinds
+                self._failure = (
+                    f"cannot read the port {url} ({error}); check the URL and the device behind it"
+                )
+
+    def fileno(self) -> int:
+        return self._near.fileno()
+
+    def read(self) -> bytes:
+        try:
+            if data := self._near.recv(_CHUNK):
+                return data
+        except BlockingIOError:
+            return b""
+        raise PortError(self._failure)
+
+    def close(self) -> None:
+        self._closed = True
+        self._near.close()
+
+
+def port_group(name: str) -> str | None:
+    """The group that owns a device, if it is there."""
+    try:
+        return grp.getgrgid(Path(name).stat().st_gid).gr_name
+    except (OSError, KeyError):
+        return None
+
+
+def _explain(name: str, error: BaseException) -> str:
+    match getattr(error, "errno", None):
+        case errno.ENOENT:
+            present = ", ".join(map(str, sorted(Path("/dev/serial/by-id").glob("*")))) or "none"
+            return f"the port {name} does not exist; plug the device in, or fix the path (present: {present})"
+        case errno.EACCES:
+            return f"no permission to open the port {name}; add this user to the group {port_group(name)}"
+        case errno.EAGAIN | errno.EBUSY:
+            return f"the port {name} is in use; stop the other program (a serial monitor, or edgefuse itself)"
+    return f"cannot use {name} as a serial port ({error}); check the path and the baud rate"
