@@ -1,0 +1,1 @@
+"""Unlike classifiers, fused by their confidence."""

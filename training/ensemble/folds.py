@@ -1,0 +1,93 @@
+"""Fits members, and gets each one's probabilities for rows that it never saw."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+from torch import nn
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import Floats
+from training.ensemble.member import Member
+
+Indices = NDArray[np.integer[Any]]
+Split = tuple[Indices, Indices]  # the rows to train on, and the rows to hold out
+
+
+def make_folds(y: Indices, groups: ArrayLike | None = None, *, folds: int = 5, seed: int = 0) -> list[Split]:
+    """Stratified folds that keep each group whole; fewer of them where rows or groups are few."""
+    if groups is None:
+        splitter, most = StratifiedKFold, np.unique(y, return_counts=True)[1].min()
+    else:
+        groups = np.unique(np.asarray(groups), return_inverse=True)[1]
+        splitter, most = StratifiedGroupKFold, min(groups.max() + 1, np.bincount(y).max())
+        if min(len(np.unique(groups[y == label])) for label in np.unique(y)) < 2:
+            raise UserError("a class occurs in only one group, so it cannot be held out; add another group")
+    if most < 2:
+        raise UserError("too few examples: a class has only 1 sample; give at least 2 of each")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class rarer than the folds
+        splits = splitter(int(min(folds, most)), shuffle=True, random_state=seed).split(y, y, groups)
+        return [(train, held) for train, held in splits if len(held)]
+
+
+def fit_out_of_fold(
+    members: Sequence[Member],
+    views: Mapping[str, Floats],
+    y: Indices,
+    *,
+    groups: ArrayLike | None = None,
+    folds: int | Sequence[Split] = 5,
+    sample_weight: Floats | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> tuple[list[Member], Floats]:
+    """The members fitted on all rows, and out-of-fold probabilities (rows, members, classes).
+
+    `y` counts from 0. Torch modules and frozen estimators are taken as fitted, on other rows than these.
+    """
+    splits = make_folds(y, groups, folds=folds, seed=seed) if isinstance(folds, int) else folds
+    jobs = [(index, split) for split in (None, *splits) for index in range(len(members))]
+    results = Parallel(n_jobs=n_jobs)(
+        delayed(_fit)(members[index], views[members[index].view], y, sample_weight, split)
+        for index, split in jobs
+    )
+    probabilities = np.full((len(y), len(members), y.max() + 1), np.nan)
+    for (index, split), result in zip(jobs, results, strict=True):
+        if split is not None:
+            probabilities[split[1], index] = result
+    return results[: len(members)], probabilities
+
+
+def fit_weighted(estimator: Any, rows: Floats, y: Indices, weight: Floats | None) -> Any:
+    """Fit, with row weights if the learner takes any. Otherwise they reach it through its calibration."""
+    learner, key = estimator, "sample_weight"
+    path = ""
+    while isinstance(learner, Pipeline):
+        path, learner = f"{path}{learner.steps[-1][0]}__", learner[-1]
+    weighted = weight is not None and has_fit_parameter(learner, key)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # iterations are a budget
+        return estimator.fit(rows, y, **({path + key: weight} if weighted else {}))
+
+
+def _fit(member: Member, rows: Floats, y: Indices, weight: Floats | None, split: Split | None) -> Any:
+    """Without a split, the member fitted on everything. With one, its probabilities for the held rows."""
+    train, held = split or (slice(None), None)
+    known = np.arange(y.max() + 1)
+    if not isinstance(member.estimator, nn.Module | FrozenEstimator):
+        known = np.unique(y[train])
+        part = None if weight is None else weight[train]
+        member = member._replace(estimator=fit_weighted(clone(member.estimator), rows[train], y[train], part))
+    if held is None:
+        return member
+    probabilities = np.zeros((len(held), y.max() + 1))
+    probabilities[:, known] = member.probabilities(rows[held])
+    return probabilities

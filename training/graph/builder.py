@@ -1,0 +1,115 @@
+"""Joins parts from torch, skl2onnx and single operators into one graph."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir
+import torch
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from onnx_ir.passes import common
+
+from firmware_bridge.signals import Floats
+from training.ensemble.member import for_inference
+
+IR_VERSION = 10  # pinned, so that a newer workstation cannot outrun the device's runtime
+OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
+Shapes = dict[str, tuple[int, ...]]  # each tensor's shape after the batch
+
+
+class Builder:
+    """A graph under construction. Tensors are known by their names."""
+
+    def __init__(self, inputs: Shapes) -> None:
+        self._graph = helper.make_graph([], "edgefuse", _described(inputs), [])
+
+    def constant(self, array: NDArray[Any]) -> str:
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def op(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        output = f"node{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def part(self, model: onnx.ModelProto, inputs: dict[str, str]) -> list[str]:
+        """Add another model's graph, with its inputs fed from these tensors. Returns its outputs."""
+        prefix = f"part{len(self._graph.node)}/"
+        graph = onnx.compose.add_prefix_graph(model.graph, prefix)
+        for port in graph.input:
+            self._rename(inputs[port.name.removeprefix(prefix)], port.name)
+        self._graph.node.extend(graph.node)
+        self._graph.initializer.extend(graph.initializer)
+        return [port.name for port in graph.output]
+
+    def module(self, module: torch.nn.Module, inputs: Sequence[str], examples: Sequence[Floats]) -> list[str]:
+        """Add a torch module that takes tensors and returns a tensor or a tuple of them."""
+        ports = {f"input{index}": name for index, name in enumerate(inputs)}
+        file: Any = io.BytesIO()
+        with warnings.catch_warnings(action="ignore"):  # what tracing warns of, the parity check tests
+            torch.onnx.export(
+                for_inference(module),
+                tuple(torch.tensor(np.array(example[:2], np.float32)) for example in examples),
+                file,
+                input_names=list(ports),
+                dynamic_axes={port: {0: "batch"} for port in ports},
+                opset_version=OPSETS[""],
+                dynamo=False,  # tracing takes a fiftieth of the time, and records no source paths
+            )
+        return self.part(onnx.load_from_string(file.getvalue()), ports)
+
+    def finish(self, outputs: dict[str, str], shapes: Shapes) -> onnx.ModelProto:
+        """The model, tidied, with each output (public name: tensor) under its public name."""
+        for public, name in outputs.items():
+            self._rename(name, public)
+        self._graph.output.extend(_described({name: shapes[name] for name in outputs}))
+        opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
+        model = onnx_ir.from_proto(
+            helper.make_model(
+                self._graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="edgefuse"
+            )
+        )
+        assert isinstance(model, onnx_ir.Model)
+        onnx_ir.passes.Sequential(
+            common.IdentityEliminationPass(),
+            common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+            common.DeduplicateInitializersPass(),
+            common.CommonSubexpressionEliminationPass(),
+            common.RemoveUnusedNodesPass(),
+            common.RemoveUnusedOpsetsPass(),
+            common.ClearMetadataAndDocStringPass(),
+        )(model)
+        _number(model.graph)
+        return onnx_ir.serde.serialize_model(model)
+
+    def _rename(self, name: str, new_name: str) -> None:
+        self._graph.node.append(helper.make_node("Identity", [name], [new_name]))
+
+
+def _described(shapes: Shapes) -> list[onnx.ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
+        for name, shape in shapes.items()
+    ]
+
+
+def _number(graph: onnx_ir.Graph) -> None:
+    """Give inner tensors short names, in order of use: the exporters' own are long, and differ run to run."""
+    numbers: dict[onnx_ir.Value, int] = {}
+    for node in graph.all_nodes():
+        node.name = None
+        for value in (*node.inputs, *node.outputs):
+            if value is not None and value.name and value not in (*graph.inputs, *graph.outputs):
+                numbers.setdefault(value, len(numbers))
+    for value, number in numbers.items():
+        value.name = f"_{number}"
+    ordered = sorted(graph.initializers.values(), key=numbers.__getitem__)
+    graph.initializers.clear()
+    for value in ordered:
+        graph.register_initializer(value)
