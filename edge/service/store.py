@@ -62,6 +62,11 @@ class Store:
         else:
             self._pending[table, key] = None
 
+    def trim(self, table: Table, most: int) -> None:
+        """Delete all but the `most` that were written last."""
+        for key, _ in self._read(f"SELECT key, NULL FROM {table} ORDER BY rowid DESC LIMIT -1 OFFSET {most}"):
+            self._pending.setdefault((table, key), None)
+
     def commit(self) -> None:
         if self._pending or self.fault:
             self._write()

@@ -1,6 +1,6 @@
 """The topics under `edgefuse/<node>/`, and the payloads that subscribers rely on."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -19,12 +19,18 @@ def stream_topic(node: str, stream: str, leaf: Leaf) -> str:
     return f"{ROOT}/{node}/{stream}/{leaf}"
 
 
+def reserved(topic: str) -> bool:
+    """Whether a topic is one of ours, and so is never telemetry, however wide a stream's wildcard."""
+    return topic.startswith(f"{ROOT}/") and topic.rpartition("/")[2] in (*get_args(Leaf), "status", "health")
+
+
 class StreamState(Struct, kw_only=True):
     """Retained on `<stream>/state`. Fields are independent, and null when they do not apply."""
 
     state: Literal["alarm", "fault", "idle", "learning", "ok"]
     alarm: dict[str, Any] | None = None  # the gravest, then newest, alert that nobody has acknowledged
     open_alarms: int = 0
+    open_ids: list[str] = []
     fault: str | None = None
     learning: float | None = None  # progress from 0 to 1
     muted_until: str | None = None

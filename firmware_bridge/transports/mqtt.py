@@ -81,6 +81,7 @@ class Message(NamedTuple):
     payload: bytes
     retained: bool
     arrived: float  # on the monotonic clock
+    receipt: int = 0  # what `ack` sends, for a QoS 1 message on a connection with manual acknowledgement
 
 
 class Connected(NamedTuple):
@@ -114,10 +115,12 @@ class Connection:
         subscriptions: Iterable[tuple[str, int]] = (),
         will: tuple[str, bytes] | None = None,
         persistent: bool = False,
+        manual_ack: bool = False,
         keep_retain_flag: Container[str] = (),
     ) -> None:
         """`subscriptions` are (filter, QoS). With `persistent`, the broker queues messages while we are away.
 
+        With `manual_ack`, it keeps each until `ack` is called.
         A live message loses its retain flag, except on the filters in `keep_retain_flag`, with MQTT 5.
         """
         self.connected = False
@@ -125,7 +128,7 @@ class Connection:
         self.oversized = 0
         self._host, self._port = broker.address
         self._subscriptions = list(subscriptions)
-        self._persistent = persistent
+        self._persistent, self._manual_ack = persistent, manual_ack
         self._keep_retain_flag = keep_retain_flag
         self._v5 = broker.protocol != "3.1.1"
         self._inbox: deque[Notice] = deque()
@@ -139,6 +142,7 @@ class Connection:
             client_id,
             clean_session=None if self._v5 else not persistent,
             protocol=paho.MQTTv5 if self._v5 else paho.MQTTv311,
+            manual_ack=manual_ack,
         )
         _secure(client, broker)
         if will:
@@ -194,7 +198,22 @@ class Connection:
             self._tickets.add(info.mid)
         return info.mid
 
-    def poll(self, timeout: float = 0.0) -> list[Notice]:
+    def ack(self, message: Message) -> None:
+        if message.receipt:
+            self._client.ack(message.receipt, 1)
+
+    def wake(self) -> None:
+        """End the owner's wait, from another thread or a signal handler."""
+        if not self._rung:
+            self._rung = True
+            with suppress(OSError):  # closed while the thread was still connecting
+                self._clapper.send(b"!")
+
+    @property
+    def backlog(self) -> int:
+        return len(self._inbox)
+
+    def poll(self, timeout: float = 0.0, most: int = sys.maxsize) -> list[Notice]:
         """What has happened since the last call, waiting up to `timeout` seconds for something."""
         if timeout > 0 and not self._inbox:
             select([self._bell], [], [], timeout)
@@ -202,7 +221,9 @@ class Connection:
             self._bell.recv(4096)
         self._rung = False
         notices = []
-        for _ in range(len(self._inbox)):
+        if len(self._inbox) > most:
+            self.wake()
+        for _ in range(min(len(self._inbox), most)):
             notice = self._inbox.popleft()
             if isinstance(notice, Message):
                 self._bytes_out += _cost(notice)
@@ -238,10 +259,7 @@ class Connection:
 
     def _post(self, notice: Notice) -> None:
         self._inbox.append(notice)
-        if not self._rung:
-            self._rung = True
-            with suppress(OSError):  # closed while the thread was still connecting
-                self._clapper.send(b"!")
+        self.wake()
 
     def _on_connect(self, client: paho.Client, _: Any, __: Any, code: ReasonCode, ___: Any) -> None:
         self._refused = code.is_failure
@@ -276,16 +294,20 @@ class Connection:
             remedy = "check mqtt:// against mqtts://, the client certificate, and the protocol"
             self._post(Disconnected(f"{self._name} hung up before the login; {remedy}"))
 
-    def _on_message(self, _: Any, __: Any, received: paho.MQTTMessage) -> None:
+    def _on_message(self, client: paho.Client, _: Any, received: paho.MQTTMessage) -> None:
+        receipt = received.mid if self._manual_ack and received.qos else 0
         if len(received.payload) > MAX_PAYLOAD:
             self.oversized += 1
-        elif self._bytes_in - self._bytes_out > MAX_INBOX:
+        elif self._bytes_in - self._bytes_out > MAX_INBOX and not receipt:  # the broker bounds those
             self.dropped += 1
         else:
             with suppress(UnicodeDecodeError):
-                message = Message(received.topic, received.payload, received.retain, monotonic())
+                message = Message(received.topic, received.payload, received.retain, monotonic(), receipt)
                 self._bytes_in += _cost(message)
                 self._post(message)
+                return
+        if receipt:
+            client.ack(receipt, 1)
 
     def _on_subscribe(self, _: Any, __: Any, ___: int, codes: list[ReasonCode], ____: Any) -> None:
         refused = [
