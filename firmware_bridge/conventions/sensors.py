@@ -1,0 +1,38 @@
+"""Presets for motion sensors, on a serial line or in a file."""
+
+from typing import NamedTuple
+
+from firmware_bridge.conventions.units import Scale, Scales, resolve_scales
+from firmware_bridge.errors import UserError, unknown
+from firmware_bridge.signals import WRIST, Signal
+
+SKIP = "-"  # in a list of columns: one to ignore
+MORE = "..."  # last in a list of columns: ignore any that follow
+
+
+class Sensor(NamedTuple):
+    scales: Scales
+    columns: tuple[str, ...] = ()
+    rate: float | None = None
+
+    def scales_with(self, overrides: Scales, signal: Signal) -> dict[str, Scale]:
+        return resolve_scales(self.scales, signal) | resolve_scales(overrides, signal)
+
+
+SENSORS = {
+    "verisilicon": Sensor(
+        {"accel": "1/4096", "gyro": "1/16.4"}, ("gx", "gy", "gz", "ax", "ay", "az", MORE), 25
+    ),
+    "mpu6050": Sensor({"accel": "1/16384", "gyro": "1/131"}, WRIST.channels),
+    "si": Sensor({"accel": "m/s2", "gyro": "rad/s"}, WRIST.channels),
+}
+
+
+def find_sensor(preset: str | None, signal: Signal) -> Sensor:
+    if preset is None:
+        return Sensor({})
+    if preset not in SENSORS:
+        raise unknown("preset", preset, SENSORS)
+    if signal.channels != WRIST.channels:
+        raise UserError(f"the preset {preset!r} is for wrist data, not {signal.name}; remove it")
+    return SENSORS[preset]

@@ -1,0 +1,100 @@
+"""Dates and times as seconds. A date without a zone is taken as UTC."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from firmware_bridge.errors import UserError
+
+_CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(?:Z|UTC|GMT)?"
+_DATE = r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})"
+_LETTERS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "M": "%m", "DD": "%d", "hh": "%H", "mm": "%M", "ss": "%S"}
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_DAY = 86_400
+
+
+def iso_seconds(text: str) -> float:
+    moment = datetime.fromisoformat(text.strip())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def epoch_factor(stamp: float) -> float:
+    """The length of a tick, for a Unix time that is too large to be in seconds; otherwise 1."""
+    return 1.0 if stamp < 1e11 else 1e-3 if stamp < 1e14 else 1e-6 if stamp < 1e17 else 1e-9
+
+
+def pattern_reader(pattern: str) -> Callable[[str], float]:
+    """Reads times written as a strptime pattern says, or letters such as `MDDhhmmss`."""
+    if "%" not in pattern:
+        pattern = re.sub("|".join(_LETTERS), lambda letters: _LETTERS[letters[0]], pattern)
+    width = len(datetime(2000, 1, 1).strftime(pattern))
+    yearless = "%y" not in pattern.lower()
+    year, last = 2000, 0.0  # a leap year, so that every day exists
+
+    def read(text: str) -> float:
+        nonlocal year, last
+        text = text.strip()
+        if whole := re.fullmatch(r"(\d+)(\.0+)?", text):  # a number has lost its leading zero
+            text = whole[1].zfill(width)
+        try:
+            moment = datetime.strptime(
+                *((f"{year} {text}", f"%Y {pattern}") if yearless else (text, pattern))
+            )
+        except re.error:
+            raise UserError(f"the time format {pattern!r} repeats a field; write it like MDDhhmmss") from None
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        if yearless and seconds < last - 300 * _DAY:
+            year += 1
+            return read(text)
+        last = seconds
+        return seconds
+
+    return read
+
+
+def date_reader(examples: Sequence[str]) -> Callable[[str], float]:
+    """Reads dates, or times of day, spelt like the examples. UserError if day and month could be either."""
+    dates = [date for text in examples if (date := re.match(_DATE, text.strip())) and len(date[1]) < 4]
+    month_first = any(int(date[3]) > 12 for date in dates)
+    if dates and not month_first and not any(int(date[1]) > 12 or date[2] == "." for date in dates):
+        raise UserError(
+            f"cannot tell the day from the month in {dates[0].string!r}; "
+            "give the order, as in --time-format '%d/%m/%Y %H:%M:%S'"
+        )
+    clock, days, last = re.compile(_CLOCK + "$", re.IGNORECASE), 0, 0.0
+
+    def read(text: str) -> float:
+        nonlocal days, last
+        try:
+            return iso_seconds(text)
+        except ValueError:
+            if not (time := clock.search(text.strip())):
+                raise
+        hour = int(time[1]) % 12 + 12 * (time[4].upper() == "PM") if time[4] else int(time[1])
+        second = float((time[3] or "0").replace(",", "."))
+        seconds = hour * 3600 + int(time[2]) * 60 + second
+        if day := time.string[: time.start()].strip(" ,T"):
+            return _midnight(day, month_first) + seconds
+        if not time[3]:
+            raise ValueError(text)  # hours and minutes, or minutes and seconds?
+        days, last = days + (seconds < last - _DAY / 2), seconds
+        return days * _DAY + seconds
+
+    return read
+
+
+@lru_cache(maxsize=4)
+def _midnight(text: str, month_first: bool) -> float:
+    if date := re.fullmatch(_DATE, text):
+        first, second, third = int(date[1]), int(date[3]), int(date[4])
+        if len(date[1]) == 4:
+            return datetime(first, second, third, tzinfo=UTC).timestamp()
+        month, day = (first, second) if month_first else (second, first)
+        return datetime(third + 2000 * (third < 100), month, day, tzinfo=UTC).timestamp()
+    for pattern in _NAMED_MONTHS:
+        try:
+            return datetime.strptime(re.sub(r"[-,. ]+", " ", text), pattern).replace(tzinfo=UTC).timestamp()
+        except ValueError:
+            continue
+    raise ValueError(text)

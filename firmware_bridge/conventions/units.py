@@ -1,0 +1,101 @@
+"""Units and scales: from a device's numbers to a signal's."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from firmware_bridge.errors import UserError, unknown
+from firmware_bridge.signals import BATTERY, WRIST, Signal
+
+Scales = Mapping[str, float | str]  # by channel or group: a factor, a ratio such as "1/4096", or a unit
+
+GRAVITY = 9.80665  # m/s2
+GROUPS = {
+    "accel": WRIST.channels[:3],
+    "gyro": WRIST.channels[3:],
+    "cells": ("cell_max", "cell_min"),
+    "temps": ("temp_max", "temp_min"),
+}
+
+
+class Scale(NamedTuple):
+    factor: float = 1.0
+    offset: float = 0.0
+
+
+def _spelt(spellings: str, factor: float, offset: float = 0.0) -> dict[str, Scale]:
+    return dict.fromkeys(spellings.split(), Scale(factor, offset))
+
+
+_UNITS = {
+    "g": _spelt("g", 1) | _spelt("m/s2 m/s/s ms2 ms-2 mps2 m/s", 1 / GRAVITY) | _spelt("mg", 1e-3),
+    "deg/s": _spelt("deg/s dps /s deg/sec degs degrees/s", 1)
+    | _spelt("rad/s rad/sec rads", 180 / math.pi)
+    | _spelt("mdps", 1e-3),
+    "V": _spelt("v volt volts", 1) | _spelt("mv", 1e-3),
+    "A": _spelt("a amp amps", 1) | _spelt("ma", 1e-3),
+    "%": _spelt("% percent pct", 1) | _spelt("fraction", 100),
+    "C": _spelt("c degc celsius", 1)
+    | _spelt("f degf fahrenheit", 5 / 9, -160 / 9)
+    | _spelt("k kelvin", 1, -273.15),
+    "s": _spelt("s sec secs seconds utc", 1)
+    | _spelt("ms millis msec milliseconds", 1e-3)
+    | _spelt("us micros microseconds", 1e-6)
+    | _spelt("ns nanos nanoseconds", 1e-9)
+    | _spelt("min minutes", 60)
+    | _spelt("h hours", 3600)
+    | _spelt("excel", 86_400, -25_569 * 86_400),  # a spreadsheet's days since 1900
+}
+_SYMBOLS = str.maketrans({"²": "2", "µ": "u", "\N{GREEK SMALL LETTER MU}": "u", "℃": "c", "℉": "f"})
+
+
+def unit_scale(spelling: str, unit: str) -> Scale | None:
+    """What turns values in the unit spelt so into `unit`, or None if it is not a unit of that kind."""
+    text = spelling.translate(_SYMBOLS).lower().replace("\ufffds", "us")
+    return _UNITS.get(unit, {}).get(re.sub(r"[^a-z0-9/%-]", "", text))
+
+
+def unit_of(signal: Signal, channel: str) -> str:
+    return "s" if channel == "t" else signal.units[signal.channels.index(channel)]
+
+
+def groups_of(signal: Signal) -> dict[str, tuple[str, ...]]:
+    return {name: members for name, members in GROUPS.items() if set(members) <= set(signal.channels)}
+
+
+def resolve_scales(scales: Scales, signal: Signal) -> dict[str, Scale]:
+    """The scale of each channel that has one, `t` included. A channel's own wins over its group's."""
+    known = groups_of(signal) | {channel: (channel,) for channel in ("t", *signal.channels)}
+    for name in scales.keys() - known.keys():
+        raise unknown("name in scales", name, known)
+    return {
+        channel: _scale(name, scales[name], unit_of(signal, channel))
+        for name, channels in known.items()
+        if name in scales
+        for channel in channels
+    }
+
+
+def charging_positive(scales: dict[str, Scale], signal: Signal, charging: str | None) -> dict[str, Scale]:
+    """`scales`, with the current turned round if the source's is negative while charging."""
+    if charging != "negative":
+        return scales
+    if signal != BATTERY:
+        raise UserError("the sign of the charging current applies to batteries only; remove it")
+    return scales | {"current": Scale(-scales.get("current", Scale()).factor)}
+
+
+def _scale(name: str, given: float | str, unit: str) -> Scale:
+    if isinstance(given, str) and (scale := unit_scale(given, unit)):
+        return scale
+    over, _, under = str(given).partition("/")
+    try:
+        factor = float(over) / float(under or 1)
+    except (ValueError, ZeroDivisionError):
+        factor = math.nan
+    if not 1e-30 < abs(factor) < 1e30:
+        usual = {scale: spelling for spelling, scale in reversed(_UNITS.get(unit, {}).items())}
+        choices = ", ".join(["a factor", "a ratio such as 1/4096", *reversed(usual.values())])
+        raise UserError(f"cannot use {given!r} as the scale of {name}; give one of: {choices}")
+    return Scale(factor)

@@ -1,0 +1,102 @@
+"""The settings that fit what a port was heard to send."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from firmware_bridge.conventions.sensors import SENSORS, SKIP
+from firmware_bridge.conventions.units import GRAVITY
+from firmware_bridge.signals import WRIST, Floats, Signal
+from firmware_bridge.wire import witmotion
+from firmware_bridge.wire.source import SerialSource, make_decoder
+from firmware_bridge.wire.text import MAX_LINE, TIDY, labelled, split_line
+
+Settings = dict[str, Any]
+
+_FEWEST = 5  # samples
+_RATES = (20, 25, 26, 30, 40, 50, 52, 60, 62.5, 100, 104, 119, 125, 200, 208, 238, 250)
+# By what gravity reads. Where the gyroscope's range cannot be known, its scale is left to the user.
+_UNITS: dict[float, Settings] = {
+    1: {},
+    GRAVITY: {"preset": "si"},
+    1000: {"scales": {"accel": "mg"}},
+    2048: {"scales": {"accel": "1/2048", "gyro": "1/16.4"}},
+    4096: {"scales": dict(SENSORS["verisilicon"].scales)},
+    8192: {"scales": {"accel": "1/8192", "gyro": "1/65.5"}},
+    16384: {"preset": "mpu6050"},
+}
+
+
+def suggest(captured: bytes, seconds: float, signal: Signal) -> Settings | None:
+    """`SerialSource` settings for `seconds` of a sensor that is more or less at rest, or None if none fit."""
+    for name in ("frames", "witmotion") if signal.channels == WRIST.channels else ("frames",):
+        decoder = make_decoder(SerialSource(port="", format=name), signal, 25)
+        decoder.feed(captured)
+        if decoder.good >= max(_FEWEST, decoder.bad):
+            usual = witmotion.RATES if name == "witmotion" else _RATES
+            return {"format": name, "rate": _nearest(decoder.good / seconds, usual)}
+    return _text_settings(captured, seconds, signal)
+
+
+def looks_garbled(captured: bytes) -> bool:
+    """Whether bytes that fit no format are not text either, which nearly always means a wrong baud rate."""
+    return len(captured.translate(None, b"\t\r\n" + bytes(range(32, 127)))) > len(captured) / 10
+
+
+def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings | None:
+    lines = [line for line in captured.translate(TIDY).split(b"\n")[1:-1] if 0 < len(line) <= MAX_LINE]
+    shapes = defaultdict(list)
+    for line in lines:
+        with suppress(ValueError):
+            labels, values = split_line(line)
+            shapes[labels, len(values)].append(values)
+    if not shapes:
+        return None
+    labels, width = max(shapes, key=lambda shape: len(shapes[shape]))
+    rows = np.array(shapes[labels, width])
+    if len(rows) < max(_FEWEST, len(lines) / 4) or width < len(signal.channels):
+        return None
+    rate = len(rows) / seconds
+    settings: Settings = {"format": "csv", "rate": _nearest(rate, _RATES)}
+    named = labelled(labels, signal) if len(labels) == width else []
+    if set(signal.channels) <= set(named):
+        accel = [named.index(name) for name in signal.channels[:3]]
+        return settings | (_units(rows[:, accel])[1] if signal.channels == WRIST.channels else {})
+    columns, free = [SKIP] * width, list(range(width))
+    if width > len(signal.channels) and (steps := np.diff(rows[:, 0])).min() > 0:
+        free.remove(0)
+        step = float(steps[steps < 1.5 * np.median(steps)].mean())
+        for name, tick in (("t", 1), ("t_ms", 1e-3), ("t_us", 1e-6)):
+            if 0.5 < step * tick * rate < 2:  # otherwise it counts samples, or something else
+                columns[0], settings["rate"] = name, _nearest(1 / (step * tick), _RATES)
+    order = signal.channels
+    if signal.channels == WRIST.channels:
+        (miss, units), (other_miss, other_units) = _units(rows[:, free[:3]]), _units(rows[:, free[3:6]])
+        if other_miss < miss:
+            order, units = order[3:] + order[:3], other_units
+        settings |= units
+    for place, name in zip(free, order, strict=False):
+        columns[place] = name
+    if settings.get("scales") == SENSORS["verisilicon"].scales and columns[:6] == [
+        *SENSORS["verisilicon"].columns[:6]
+    ]:
+        return {"format": "csv", "rate": settings["rate"], "preset": "verisilicon"}
+    return settings if tuple(columns) == signal.channels else settings | {"columns": columns}
+
+
+def _units(triple: Floats) -> tuple[float, Settings]:
+    """How unlike gravity three columns are, in steadiness and in size, and the units that fit them best."""
+    low, size, high = np.percentile(np.linalg.norm(triple, axis=1), (20, 50, 80))
+    if not size:
+        return math.inf, {}
+    gravity = min(_UNITS, key=lambda reading: abs(math.log(size / reading)))
+    miss = abs(math.log(size / gravity))
+    return miss + (high - low) / size, _UNITS[gravity] if miss < 0.5 else {}
+
+
+def _nearest(rate: float, usual: tuple[float, ...]) -> float:
+    nearest = min(usual, key=lambda candidate: abs(candidate - rate) / (1.5 if candidate % 5 == 0 else 1))
+    return nearest if abs(nearest - rate) < 0.08 * rate else round(rate) or round(rate, 2)

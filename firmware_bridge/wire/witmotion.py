@@ -1,0 +1,60 @@
+"""WitMotion sensors: 11-byte frames with a checksum, one a quantity, and the BLE models' 20-byte frame."""
+
+import numpy as np
+
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.wire.decoder import FrameDecoder, to_counts
+
+FACTORS = [16 / 32768] * 3 + [2000 / 32768] * 3
+RATES = (10, 20, 50, 100, 125, 200)
+_START, _ACCEL, _GYRO, _BLE_SAMPLE, _BLE_REPLY = 0x55, 0x51, 0x52, 0x61, 0x71
+_BLE_STARTS = (b"\x55\x61", b"\x55\x71")
+_BLE_SIZE = 20
+
+
+class WitMotionDecoder(FrameDecoder):
+    _size = 11
+
+    def reset(self) -> None:
+        self._tail = self._accel = b""
+        self._ble_is_due = True
+
+    def feed(self, data: bytes) -> Block:
+        data, at, counts = self._tail + data, 0, []
+        while at + 11 <= len(data):
+            kind = data[at + 1] if data[at] == _START else 0
+            if kind >> 4 == 5 and sum(data[at : at + 10]) & 0xFF == data[at + 10]:
+                if kind == _ACCEL:
+                    self.bad += bool(self._accel)  # its gyroscope frame never came
+                    self._accel = data[at + 2 : at + 8]
+                elif kind == _GYRO and self._accel:
+                    counts.append(self._accel + data[at + 2 : at + 8])
+                    self._accel = b""
+                at, self._skipped, self._ble_is_due = at + 11, 0, False
+                continue
+            if kind in (_BLE_SAMPLE, _BLE_REPLY):
+                # With no checksum, a frame is believed if it follows one and holds no other, or if one follows it.
+                end = at + _BLE_SIZE
+                trusted = self._ble_is_due and data.find(_BLE_STARTS[0], at + 2, end) < 0
+                if len(data) < (end if trusted else end + 2):
+                    break
+                if trusted or data.startswith(_BLE_STARTS, end):
+                    if kind == _BLE_SAMPLE:
+                        counts.append(data[at + 2 : at + 14])
+                    at, self._skipped, self._ble_is_due = end, 0, True
+                    continue
+            found = data.find(_START, at + 1, len(data) - 10)
+            skip = (len(data) - 10 if found < 0 else found) - at
+            self._skip(skip)
+            at, self._accel, self._ble_is_due = at + skip, b"", False
+        self._tail = data[at:]
+        return self._block(np.frombuffer(b"".join(counts), "<i2").reshape(-1, 6).astype(float))
+
+
+def encode(samples: Floats) -> bytes:
+    frames = (
+        bytes((_START, kind)) + part + b"\0\0"
+        for counts in to_counts(samples, FACTORS)
+        for kind, part in ((_ACCEL, counts[:6]), (_GYRO, counts[6:]))
+    )
+    return b"".join(frame + bytes((sum(frame) & 0xFF,)) for frame in frames)
