@@ -1,0 +1,90 @@
+"""Any torch network as a member."""
+
+import math
+import threading
+from collections.abc import Callable
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import Labels, Learner
+
+Build = Callable[[tuple[int, ...], int], nn.Module]
+_SEEDING = threading.Lock()  # torch has one random state for all threads
+
+
+def perceptron(shape: tuple[int, ...], classes: int) -> nn.Module:
+    hidden = [nn.Linear(math.prod(shape), 128), nn.SiLU(), nn.Dropout(0.1), nn.Linear(128, 64), nn.SiLU()]
+    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(64, classes))
+
+
+class Standardise(nn.Module):
+    """Centres and scales along axis 1: each feature of a table, or each channel of (rows, channels, time)."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, rows: Floats) -> None:
+        super().__init__()
+        others = (0, *range(2, rows.ndim))
+        mean, spread = (each(rows, others, np.float64, keepdims=True) for each in (np.mean, np.std))
+        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32))
+        self.register_buffer(
+            "scale", torch.tensor(1 / np.where(spread > 1e-30, spread, 1), dtype=torch.float32)
+        )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) * self.scale
+
+
+class TorchClassifier(Learner):
+    """Trains a network that gives logits, by AdamW on standardised rows of any rank.
+
+    `build` is a function from (the shape of a row, the number of classes) to a network, or a network to copy.
+    """
+
+    _any_rank = True
+
+    def __init__(
+        self,
+        build: Build | nn.Module = perceptron,
+        *,
+        epochs: int = 30,
+        batch_size: int = 128,
+        learning_rate: float = 5e-3,
+        weight_decay: float = 1e-2,
+        random_state: int | None = 0,
+    ) -> None:
+        self.build = build
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.random_state = random_state
+
+    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+        standardise = Standardise(rows)
+        with _SEEDING, torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.manual_seed(self.random_state or 0)
+            given = self.build
+            network = (
+                deepcopy(given) if isinstance(given, nn.Module) else given(rows.shape[1:], len(self.classes_))
+            )
+            shares = torch.tensor(weight / weight.mean(), dtype=torch.float32)
+            self._train(network.train(), standardise(torch.tensor(rows)), torch.tensor(y), shares)
+        return nn.Sequential(standardise, network, nn.Softmax(-1)).eval()
+
+    def _train(self, network: nn.Module, rows: Tensor, y: Tensor, weight: Tensor) -> None:
+        batches = math.ceil(len(rows) / self.batch_size)
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, self.epochs * batches)
+        for _ in range(self.epochs):
+            for batch in torch.randperm(len(rows)).tensor_split(batches):
+                losses = nn.functional.cross_entropy(network(rows[batch]), y[batch], reduction="none")
+                optimiser.zero_grad()
+                torch.autograd.backward((losses * weight[batch]).mean())
+                optimiser.step()
+                schedule.step()

@@ -1,0 +1,63 @@
+"""Balances the classes inside `fit`, so that sampled rows never reach a held-out fold."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+from firmware_bridge.errors import unknown
+from firmware_bridge.signals import Floats
+from training.ensemble.folds import fit_weighted
+
+SAMPLERS = ("original", "under", "smote")
+
+
+class Sampled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier trained on randomly under-sampled or SMOTE data. Calibration undoes the shifted prior."""
+
+    def __init__(self, estimator: Any, sampling: str = "under", random_state: int | None = 0) -> None:
+        self.estimator = estimator
+        self.sampling = sampling
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        from imblearn.over_sampling import SMOTE, RandomOverSampler
+        from imblearn.under_sampling import RandomUnderSampler
+
+        rows = np.asarray(X)
+        self.classes_, labels, counts = np.unique(np.asarray(y), return_inverse=True, return_counts=True)
+        if self.sampling == "under":
+            sampler = RandomUnderSampler(random_state=self.random_state)
+        elif self.sampling != "smote":
+            raise unknown("sampling", self.sampling, SAMPLERS[1:])
+        elif counts.min() > 1:
+            sampler = SMOTE(k_neighbors=min(5, int(counts.min()) - 1), random_state=self.random_state)
+        else:  # a lone row has no neighbour to move towards
+            sampler = RandomOverSampler(random_state=self.random_state)
+        sampled, sampled_labels = sampler.fit_resample(rows.reshape(len(rows), -1), labels)
+
+        weight = None
+        if sample_weight is not None:
+            given = np.asarray(sample_weight, np.float64)
+            usual = np.bincount(labels, given) / counts  # what a synthetic row of each class weighs
+            picks = getattr(sampler, "sample_indices_", None)
+            weight = np.append(given, usual[sampled_labels[len(rows) :]]) if picks is None else given[picks]
+        sampled = sampled.reshape(-1, *rows.shape[1:])
+        self.estimator_ = fit_weighted(clone(self.estimator), sampled, self.classes_[sampled_labels], weight)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        return np.asarray(self.estimator_.predict_proba(X))
+
+    def predict(self, X: ArrayLike) -> Any:
+        return self.estimator_.predict(X)
+
+    def for_export(self) -> Any:
+        return self.estimator_
+
+
+def sampled(estimator: Any, sampling: str, seed: int) -> Any:
+    if sampling not in SAMPLERS:
+        raise unknown("sampling", sampling, SAMPLERS)
+    return estimator if sampling == "original" else Sampled(estimator, sampling, seed)
