@@ -1,0 +1,153 @@
+import logging
+import os
+import signal
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from edge.commands.options import broker_options
+from edge.service.unit import STATE_ROOT, Unit, broker_credentials
+from edge.watch import news, terminal
+from edge.watch.access import Access
+from edge.watch.loop import follow
+from edge.watch.secrets import read_secrets, write_secrets
+from edge.watch.viewer import Viewer
+from firmware_bridge.errors import UserError
+from firmware_bridge.transports.mqtt import Broker, Connection
+
+INSTALLED_URLS = Path("/etc/edgefuse/notify-urls")
+_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+class _Options(NamedTuple):
+    as_json: bool
+    web: bool
+    host: str
+    port: int
+    token: str | None
+    token_file: Path | None
+    allow_host: tuple[str, ...]
+    notify: tuple[str, ...]
+    notify_file: Path | None
+    offline_after: float
+    state_dir: Path | None
+
+    def access(self) -> Access:
+        token = read_secrets(self.token_file, "token_file")[0] if self.token_file else self.token
+        return Access(self.host, token, self.allow_host)
+
+    def urls(self) -> list[str]:
+        filed = read_secrets(self.notify_file, "notify_file") if self.notify_file else []
+        return list(dict.fromkeys([*self.notify, *filed]))
+
+
+@click.command()
+@click.argument("url", default=Broker().url)
+@click.option("--json", "as_json", is_flag=True, help="Print each alert as a line of JSON.")
+@click.option("--web", is_flag=True, help="Serve a live page.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Where to serve it. Beyond loopback, it needs a token.",
+)
+@click.option(
+    "--port", default=8470, type=click.IntRange(0, 65535), metavar="N", help="Its port: 8470, or 0 for any."
+)
+@click.option("--token-file", type=_FILE, help="A file that holds the page's token.")
+@click.option("--token", envvar="EDGEFUSE_TOKEN", help="The token itself; better set as EDGEFUSE_TOKEN.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="Another name that the page is reached by.")
+@click.option("--notify", multiple=True, metavar="URL", help="Send alerts to this Apprise URL. Repeatable.")
+@click.option("--notify-file", type=_FILE, help="Apprise URLs, one a line, kept out of the process list.")
+@click.option(
+    "--offline-after",
+    default=10.0,
+    type=click.FloatRange(0, 86_400),
+    metavar="SECONDS",
+    help="Notify when a node has been offline this long (10).",
+)
+@click.option(
+    "--state-dir", type=click.Path(file_okay=False, path_type=Path), help="Where unsent notifications wait."
+)
+@click.option("--install", is_flag=True, help="Run --web or --notify as a systemd service.")
+@click.option("--print", "print_only", is_flag=True, help="Print that service's unit, and change nothing.")
+@broker_options
+def command(broker: Broker, install: bool, print_only: bool, **values: Any) -> None:
+    """Show the nodes, streams and alerts on the broker at URL (default: mqtt://127.0.0.1:1883)."""
+    options = _Options(**values)
+    if not options.web and (options.token_file or options.allow_host or options.host != "127.0.0.1"):
+        raise UserError("--host, --token-file and --allow-host are for the page; add --web")
+    if install or print_only:
+        _install(broker, options, print_only)
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        _watch(broker, options, stack)
+
+
+def _watch(broker: Broker, options: _Options, stack: ExitStack) -> None:
+    logging.basicConfig(format="edgefuse: %(message)s")
+    (log := logging.getLogger("edgefuse")).setLevel(logging.INFO)
+    host, port = broker.address
+    leaves = ["alert"] if options.as_json and not options.web else ["status", "state", "alert"]
+    leaves += ["health", "clip"] if options.web else []
+    viewer = Viewer(Connection(broker, subscriptions=news.filters(*leaves)))
+    notifier = redraw = None
+    if options.web:
+        from edge.watch.server import serve
+
+        log.info("the page is at %s", stack.enter_context(serve(viewer, options.access(), options.port)))
+    if urls := options.urls():
+        from edge.watch.notifier import Notifier
+
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        folder = options.state_dir or home / "edgefuse-watch" / f"{host}-{port}"
+        notifier = stack.enter_context(Notifier(broker, urls, folder, options.offline_after))
+    stack.enter_context(viewer.connection)
+    serving = options.web or notifier is not None
+    if not serving and not options.as_json and (live := terminal.live_table(viewer.board, f"{host}:{port}")):
+        redraw = stack.enter_context(live).refresh
+    render = terminal.json_line if options.as_json else terminal.text_line
+    on_change = (lambda _: None) if redraw else partial(terminal.print_line, render)
+    follow(viewer, notifier, on_change=on_change, redraw=redraw, patient=serving)
+
+
+def _install(broker: Broker, options: _Options, print_only: bool) -> None:
+    """Everything is checked here, so that a mistake is an error now and not a failing service later."""
+    Connection(broker)
+    state = (options.state_dir or STATE_ROOT / "edgefuse-watch").absolute()
+    credentials = broker_credentials(broker)
+    arguments: list[str | Path] = ["watch", broker.url, "--protocol", str(broker.protocol)]
+    arguments += ["--username", broker.username] if broker.username else []
+    if options.web:
+        if options.token and not options.token_file:
+            raise UserError("a unit file is no place for a token; put it in a file, and use --token-file")
+        options.access()
+        credentials |= {"token_file": options.token_file.absolute()} if options.token_file else {}
+        arguments += ["--web", "--host", options.host, "--port", str(options.port)]
+        arguments += [f"--allow-host={name}" for name in options.allow_host]
+    if urls := options.urls():
+        from edge.watch.courier import open_services
+
+        open_services(urls)
+        own_file = options.notify_file and not options.notify and options.notify_file.absolute()
+        credentials["notify_file"] = own_file or INSTALLED_URLS
+        arguments += ["--offline-after", f"{options.offline_after:g}", "--state-dir", state]
+    elif not options.web:
+        raise UserError("a service needs something to do; add --notify, --notify-file or --web")
+    for name, path in credentials.items():
+        arguments += [f"--{name.replace('_', '-')}", path]
+    unit = Unit(
+        "edgefuse-watch", "edgefuse page and notifications", arguments, state, credentials=credentials
+    )
+    if print_only:
+        click.echo(unit.render(), nl=False)
+        if options.notify:
+            click.echo(f"edgefuse: this unit reads its URLs from {INSTALLED_URLS}, one a line", err=True)
+        return
+    if options.notify:
+        write_secrets(INSTALLED_URLS, urls)
+    click.echo(f"Installed and started {unit.install()}. Follow it with: journalctl -fu {unit.name}")

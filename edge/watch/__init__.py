@@ -1,0 +1,1 @@
+"""`edgefuse watch`: what the services publish, in a terminal, on a page and on a phone."""

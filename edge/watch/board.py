@@ -1,0 +1,177 @@
+"""What is known of every node, stream and alert, in capped memory. The terminal and the page both show it."""
+
+import heapq
+from array import array
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import chain
+from time import time
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct, field
+
+from edge.service.topics import Clip, StreamState
+from edge.watch.news import Alert, Cleared, Health, News, Seen, State, Status
+
+MAX_NODES = 10_000  # past any of these caps, the oldest that needs no attention is forgotten
+MAX_STREAMS = 10_000
+MAX_ALERTS = 200
+MAX_CLIP_BYTES = 8 << 20
+TRACE_POINTS = 64
+
+# Most urgent first. An offline node's retained state is stale, so only its alarm still counts.
+CONDITIONS = ("alarm", "offline", "fault", "learning", "ok", "idle")
+
+Key = tuple[str, str, str]  # node, stream, alert id
+
+
+class Node(Struct):
+    name: str
+    online: bool | None = None
+    counters: dict[str, float] = {}
+
+
+class Stream(Struct):
+    node: str
+    name: str
+    state: StreamState
+    alarm: Alert | None = None
+    trace: "array[float]" = field(default_factory=lambda: array("d"))  # time, score, time, score...
+
+    def is_open(self, alert_id: str) -> bool:
+        return alert_id in self.state.open_ids or (self.alarm is not None and self.alarm.id == alert_id)
+
+
+class Entry(Struct):
+    node: str
+    stream: str
+    alert: Alert
+    was_open: bool = False  # so that one which no longer is, was acknowledged
+    real: bool | None = None  # how it was marked from here
+
+
+class Row(NamedTuple):
+    condition: str
+    stream: Stream
+
+
+class Board:
+    def __init__(self) -> None:
+        self.problem: str | None = "connecting to the broker"  # why what is shown may be out of date
+        self.ignored = 0  # messages that were malformed, too large, or too many at once
+        self.nodes: dict[str, Node] = {}
+        self.streams: dict[tuple[str, str], Stream] = {}
+        self.alerts: dict[Key, Entry] = {}
+        self.clips: dict[Key, bytes] = {}  # as JSON, which is several times smaller than the lists
+        self._clip_bytes = 0
+        self._seen = Seen()
+
+    def take(self, news: News) -> bool:
+        """Apply the news, and say whether a person would call it a change."""
+        match news.item:
+            case Alert() as alert:
+                self._enter(news, alert)
+                return self._seen.first_time(news.source, alert)
+            case State() as state:
+                return self._update(news, state)
+            case Clip() as clip:
+                self._keep_clip((news.node, news.stream, clip.id[:64]), msgspec.json.encode(clip))
+            case Status(online):
+                node = self._node(news.node)
+                was, node.online = node.online, online
+                return was != online
+            case Health(counters):
+                self._node(news.node).counters = counters
+            case Cleared() if news.stream:
+                self.streams.pop((news.node, news.stream), None)
+            case Cleared():
+                self.nodes.pop(news.node, None)
+        return False
+
+    def is_offline(self, node: str) -> bool:
+        return node in self.nodes and self.nodes[node].online is False
+
+    def is_open(self, entry: Entry) -> bool:
+        stream = self.streams.get((entry.node, entry.stream))
+        return stream is not None and stream.is_open(entry.alert.id)
+
+    def counts(self) -> dict[str, int]:
+        """How many streams are in each condition."""
+        counts = Counter(map(self._condition, self.streams.values()))
+        return {condition: counts[condition] for condition in CONDITIONS if counts[condition]}
+
+    def nodes_by_urgency(self, limit: int) -> list[Node]:
+        return heapq.nsmallest(limit, self.nodes.values(), lambda node: (bool(node.online), node.name))
+
+    def rows(self, limit: int, search: str = "") -> list[Row]:
+        """The most urgent streams whose name holds `search`."""
+        search = search.casefold()
+        ranked = (
+            (CONDITIONS.index(self._condition(stream)), key)
+            for key, stream in self.streams.items()
+            if not search or search in "/".join(key).casefold()
+        )
+        return [Row(CONDITIONS[rank], self.streams[key]) for rank, key in heapq.nsmallest(limit, ranked)]
+
+    def entries(self, limit: int, search: str = "") -> list[Entry]:
+        """Open alarms, then other alerts, the newest first."""
+        search, newest = search.casefold(), reversed(self.alerts.values())
+        found = [entry for entry in newest if search in f"{entry.node}/{entry.stream}".casefold()]
+        return sorted(found, key=lambda entry: not self.is_open(entry))[:limit]
+
+    def _condition(self, stream: Stream) -> str:
+        state = stream.state.state
+        return "offline" if state != "alarm" and self.is_offline(stream.node) else state
+
+    def _node(self, name: str) -> Node:
+        if name not in self.nodes:
+            if len(self.nodes) >= MAX_NODES:
+                calm = (key for key in self.nodes if not self.is_offline(key))
+                del self.nodes[next(chain(calm, self.nodes))]
+            self.nodes[name] = Node(name)
+        return self.nodes[name]
+
+    def _update(self, news: News, state: State) -> bool:
+        key, before = (news.node, news.stream), None
+        if stream := self.streams.get(key):
+            before = _gist(stream)
+        else:
+            if len(self.streams) >= MAX_STREAMS:
+                calm = (key for key, other in self.streams.items() if not other.alarm)
+                del self.streams[next(chain(calm, self.streams))]
+            stream = self.streams[key] = Stream(*key, state.fields)
+        stream.state, stream.alarm = state
+        if stream.state.score is not None and not (news.retained and stream.trace):
+            stream.trace.extend((time(), stream.state.score))
+            del stream.trace[: -2 * TRACE_POINTS]
+        if stream.alarm:
+            self._enter(news, stream.alarm)  # it may have been raised before we were listening
+        for alert_id in stream.state.open_ids:
+            if entry := self.alerts.get((*key, alert_id)):
+                entry.was_open = True
+        return _gist(stream) != before
+
+    def _enter(self, news: News, alert: Alert) -> None:
+        key = (news.node, news.stream, alert.id)
+        if entry := self.alerts.get(key):
+            entry.alert.repeat = max(entry.alert.repeat or 0, alert.repeat or 0) or None
+        else:
+            if len(self.alerts) >= MAX_ALERTS:
+                closed = (key for key, other in self.alerts.items() if not self.is_open(other))
+                del self.alerts[next(chain(closed, self.alerts))]
+            alert.time = alert.time or datetime.now(UTC).isoformat(timespec="seconds")
+            entry = self.alerts[key] = Entry(news.node, news.stream, alert)
+        entry.was_open |= self.is_open(entry)
+
+    def _keep_clip(self, key: Key, clip: bytes) -> None:
+        """A retained clip can come before its alert, so clips are kept on their own."""
+        self._clip_bytes += len(clip) - len(self.clips.pop(key, b""))
+        self.clips[key] = clip
+        while self._clip_bytes > MAX_CLIP_BYTES or len(self.clips) > 2 * MAX_ALERTS:
+            self._clip_bytes -= len(self.clips.pop(next(iter(self.clips))))
+
+
+def _gist(stream: Stream) -> tuple[object, ...]:
+    state = stream.state
+    return state.state, state.fault, state.muted_until, state.label, stream.alarm and stream.alarm.id

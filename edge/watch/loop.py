@@ -1,0 +1,54 @@
+"""The one loop behind every form of `watch`."""
+
+import logging
+import math
+from collections.abc import Callable
+from select import select
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from edge.service.systemd import Watchdog, notify
+from edge.watch.news import News
+from edge.watch.viewer import Viewer
+from firmware_bridge.errors import UserError
+
+if TYPE_CHECKING:
+    from edge.watch.notifier import Notifier
+
+TICK = 0.25  # seconds
+
+log = logging.getLogger("edgefuse")
+
+
+def follow(
+    viewer: Viewer,
+    notifier: "Notifier | None",
+    *,
+    on_change: Callable[[News], None],
+    redraw: Callable[[], None] | None,
+    patient: bool,
+) -> None:
+    """Run until interrupted. Unless `patient`, a broker that cannot be reached at the start is an error."""
+    connections = [viewer.connection, *([notifier.connection] if notifier else [])]
+    watchdog, said = Watchdog(), viewer.board.problem
+    drawn, drawn_at = -1, -math.inf
+    notify("READY=1")
+    while all(connection.alive for connection in connections):
+        select(connections, [], [], TICK)
+        now = monotonic()
+        watchdog.feed(now)
+        if notifier:
+            notifier.step(now)
+        changes = viewer.pump()
+        if (problem := viewer.board.problem) != said:
+            if problem and not patient:
+                raise UserError(problem)
+            patient, said = True, problem
+            if not redraw:
+                log.info("%s", problem or "connected, and watching")
+        for change in changes:
+            on_change(change)
+        if redraw and now - drawn_at >= (TICK if viewer.version != drawn else 2.0):  # also after a resize
+            drawn, drawn_at = viewer.version, now
+            redraw()
+    raise UserError("the connection to the broker has stopped working; start this again")

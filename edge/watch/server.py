@@ -1,0 +1,152 @@
+"""The page's web server: a few fixed files, a long poll for the board, clips, and commands."""
+
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from importlib.resources import files
+from socketserver import ThreadingTCPServer
+from threading import BoundedSemaphore, Thread
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from edge.service.topics import Command
+from edge.watch.access import Access
+from edge.watch.snapshot import snapshot
+from edge.watch.viewer import Viewer
+from firmware_bridge.errors import UserError
+
+MAX_CONNECTIONS = 64
+MAX_BODY = 1024
+_LONG_POLL = 3.0  # seconds; the page takes a much longer silence to mean that the server is gone
+
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/cards.js": ("cards.js", "text/javascript"),
+    "/plots.js": ("plots.js", "text/javascript"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@contextmanager
+def serve(viewer: Viewer, access: Access, port: int) -> Iterator[str]:
+    """Serve the page in the background, and give its address."""
+    try:
+        server = _Server(viewer, access, port)
+    except OSError as error:
+        where = f"{access.bind} port {port} ({error.strerror})"
+        raise UserError(f"cannot serve the page on {where}; choose another with --host or --port") from None
+    with server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        host = socket.gethostname() if access.bind in ("0.0.0.0", "::") else access.bind
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}/"
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = MAX_CONNECTIONS
+
+    def __init__(self, viewer: Viewer, access: Access, port: int) -> None:
+        self.viewer, self.access = viewer, access
+        self._slots = BoundedSemaphore(MAX_CONNECTIONS)
+        self.address_family = socket.AF_INET6 if ":" in access.bind else socket.AF_INET
+        super().__init__((access.bind, port), _Handler)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._slots.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().finish_request(request, client_address)
+        finally:
+            self._slots.release()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), OSError):  # browsers hang up all the time
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        access, host = self.server.access, self.headers.get("Host", "")
+        if not access.knows_host(host):
+            self._refuse(HTTPStatus.FORBIDDEN, "this host name is not allowed; add it with --allow-host")
+        elif not access.knows_origin(self.headers.get("Origin"), host):
+            self._refuse(HTTPStatus.FORBIDDEN, "other sites may not use this page")
+        elif self.command == "GET" and path in _FILES:
+            name, kind = _FILES[path]
+            self._reply(files("edge.watch").joinpath("page", name).read_bytes(), kind)
+        elif not access.knows_token(self.headers.get("Authorization", "")):
+            self._refuse(HTTPStatus.UNAUTHORIZED, "the token is missing or wrong")
+        else:
+            self._answer(path, dict(parse_qsl(query)))
+
+    do_POST = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The terminal is for alerts."""
+
+    def _answer(self, path: str, query: dict[str, str]) -> None:
+        viewer = self.server.viewer
+        node, stream = query.get("node", ""), query.get("stream", "")
+        match self.command, path:
+            case "GET", "/api/board":
+                with viewer.changed:
+                    viewer.changed.wait_for(lambda: str(viewer.version) != query.get("after"), _LONG_POLL)
+                    board = snapshot(viewer.board, query.get("search", ""))
+                    body = msgspec.json.encode({"version": viewer.version, **board})
+                self._reply(body)
+            case "GET", "/api/clip" if clip := viewer.board.clips.get((node, stream, query.get("id", ""))):
+                self._reply(clip)
+            case "POST", "/api/command":
+                self._command(node, stream)
+            case _:
+                self._refuse(HTTPStatus.NOT_FOUND, "there is nothing at this address")
+
+    def _command(self, node: str, stream: str) -> None:
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            # A form on another site cannot send this type.
+            if self.headers.get_content_type() != "application/json" or not 0 < length <= MAX_BODY:
+                raise ValueError(f"send application/json, of {MAX_BODY} bytes at most")
+            self.server.viewer.send(node, stream, msgspec.json.decode(self.rfile.read(length), type=Command))
+        except UserError as error:
+            self._refuse(HTTPStatus.CONFLICT, str(error))
+        except ValueError as error:
+            self._refuse(HTTPStatus.BAD_REQUEST, f"this is not a command: {error}")
+        else:
+            self._reply(b"{}")
+
+    def _refuse(self, status: HTTPStatus, reason: str) -> None:
+        self._reply(reason.encode(), "text/plain", status)
+
+    def _reply(self, body: bytes, kind: str = "application/json", status: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response_only(status)
+        content = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
+        for name, value in (_HEADERS | content).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
