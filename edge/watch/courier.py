@@ -69,7 +69,7 @@ class Courier:
         if letter.subject in self.waiting:
             return
         self.waiting[letter.subject] = letter
-        self._store.put("outbox", f"{self.key}/{letter.subject}", msgspec.json.encode(letter))
+        self._store.add("outbox", f"{self.key}/{letter.subject}", msgspec.json.encode(letter))
         self._due = 0.0  # news is worth an attempt now
         if len(self.waiting) > CAPACITY:
             self._remove(min(self.waiting.values(), key=lambda each: _GRAVITY[each.tone]))

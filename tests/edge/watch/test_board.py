@@ -1,0 +1,67 @@
+from edge.watch import board as caps
+from edge.watch.board import Board
+from tests.edge.watch.parts import ALERT, STATE, STATUS, alarmed, alert, news
+
+
+def told(*messages):
+    board = Board()
+    for message in messages:
+        board.take(news(*message))
+    return board
+
+
+def test_an_alarm_from_before_the_start_is_listed_once_however_often_it_is_repeated():
+    board = told((STATE, alarmed(alert())), (ALERT, alert(repeat=2)), (ALERT, alert(repeat=1)))
+    (entry,) = board.entries(9)
+    assert (board.is_open(entry), entry.alert.repeat) == (True, 2)
+
+
+def test_open_alarms_come_first_until_they_are_acknowledged():
+    a, b, c = map(alert, "abc")
+    board = told((ALERT, a), (ALERT, b), (ALERT, c), (STATE, alarmed(a, b)))
+    assert [entry.alert.id for entry in board.entries(9)] == ["b", "a", "c"]
+    board.take(news(STATE, alarmed(a)))
+    listed = [(entry.alert.id, board.is_open(entry), entry.was_open) for entry in board.entries(9)]
+    assert listed == [("a", True, True), ("c", False, False), ("b", False, True)]
+
+
+def test_an_offline_nodes_stream_is_never_ok_but_keeps_its_alarm():
+    board = told((STATE, {"state": "ok"}), ("edgefuse/home/z/state", alarmed(alert())), (STATUS, b"offline"))
+    assert [(row.condition, row.stream.name) for row in board.rows(9)] == [
+        ("alarm", "z"),
+        ("offline", "wrist"),
+    ]
+    assert [row.stream.name for row in board.rows(9, "WRI")] == ["wrist"]
+
+
+def test_only_a_change_is_news():
+    board = Board()
+    states = [
+        {"state": "ok", "score": 0.1},
+        {"state": "ok", "score": 0.2},
+        {"state": "fault", "fault": "no data"},
+    ]
+    assert [board.take(news(STATE, state)) for state in states] == [True, False, True]
+
+
+def test_clearing_retained_messages_retires_a_node_and_its_stream():
+    board = told((STATUS, b"offline"), (STATE, {"state": "ok"}), (STATUS, b""), (STATE, b""))
+    assert (board.nodes, board.streams) == ({}, {})
+
+
+def test_a_flood_stays_within_the_caps_and_does_not_push_out_an_alarm(monkeypatch):
+    for name, value in {"MAX_NODES": 5, "MAX_STREAMS": 5, "MAX_ALERTS": 5, "MAX_CLIP_BYTES": 300}.items():
+        monkeypatch.setattr(caps, name, value)
+    board = told((STATUS, b"offline"))
+    for n in range(100):
+        board.take(news(STATE, alarmed(alert()) | {"score": n}))
+    for n in range(100):
+        clip = {"id": str(n), "channels": ["x"], "units": ["g"], "t": [0], "samples": [[1]]}
+        board.take(news(f"edgefuse/n{n}/status", b"online"))
+        for leaf, payload in (("state", {"state": "ok"}), ("alert", alert(str(n))), ("clip", clip)):
+            board.take(news(f"edgefuse/n{n}/s/{leaf}", payload))
+    assert (len(board.nodes), len(board.streams), len(board.alerts)) == (5, 5, 5)
+    assert 0 < sum(map(len, board.clips.values())) <= 300
+    assert list(board.rows(1)[0].stream.trace[1::2]) == list(range(100 - caps.TRACE_POINTS, 100))
+    assert board.entries(1)[0].alert.id == "a1"
+    assert board.is_offline("home")

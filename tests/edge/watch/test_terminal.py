@@ -1,0 +1,64 @@
+import json
+import signal
+
+import pytest
+from rich.console import Console
+
+from edge.watch.board import Board
+from edge.watch.terminal import Screen
+from tests.edge.watch.parts import ALERT, NASTY, STATE, STATUS, Watch, alarmed, alert, news
+from tests.harness import edgefuse, free_port, wait_until
+
+
+def test_json_is_one_flushed_line_for_each_alert(broker, client):
+    sent = [alert(reason=NASTY, sequence=7), alert(repeat=1), alert("b")]
+    with Watch(broker.url, "--json") as watch:
+        client.publish(STATE, {"state": "ok"})
+        for payload in (sent[0], sent[0], b"{", sent[1], b"x" * 300_000, sent[2]):
+            client.publish(ALERT, payload)
+        wait_until(lambda: len(watch.out) >= 3)
+        assert [json.loads(line) for line in watch.out] == sent
+        assert all(line.isascii() and line[:-1].isprintable() for line in watch.out)
+        watch.process.send_signal(signal.SIGTERM)
+        assert watch.process.wait(10) == 0
+
+
+def test_a_pipe_gets_readable_lines_even_across_a_broker_restart(broker, client):
+    with Watch(broker.url) as watch:
+        broker.kill()
+        wait_until(lambda: "lost the broker" in watch.log)
+        broker.start()
+        wait_until(lambda: watch.log.count("connected") == 2 and client.connection.connected)
+        client.forget()
+        client.publish(STATE, {"state": "fault", "fault": "no data"})
+        client.publish(ALERT, alert(reason="hit\x1b[2J\nhard"))
+        client.publish(STATUS, "offline")
+        wait_until(lambda: len(watch.out) == 3)
+    assert [line[21:] for line in watch.out] == [
+        "home/wrist  fault: no data\n",
+        "home/wrist  ALERT fall (critical, score 0.97): hit [2J hard\n",
+        "home  OFFLINE\n",
+    ]
+
+
+def test_a_wrong_address_is_one_line():
+    done = edgefuse("watch", f"mqtt://127.0.0.1:{free_port()}")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "cannot reach the broker" in done.stderr
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 24), (60, 14), (200, 50)])
+def test_the_table_fits_shows_the_alarm_first_and_obeys_no_markup(width, height):
+    board = Board()
+    for n in range(100):
+        board.take(news(f"edgefuse/a/s{n}/state", {"state": "ok", "score": 0.1}))
+        board.take(news(f"edgefuse/a/s{n}/alert", alert(str(n))))
+    board.take(news("edgefuse/[red]z/w/state", alarmed(alert(reason="[/x]:smile:", time="now"))))
+    board.take(news(STATUS, b"offline"))
+    console = Console(width=width, height=height)
+    lines = ["".join(part.text for part in line) for line in console.render_lines(Screen(board, "broker"))]
+    assert len(lines) <= height
+    assert "Not live" in lines[1]
+    assert "home offline" in lines[2]
+    assert lines[5].split()[:2] == ["[red]z/w", "alarm"]
+    assert any("open" in line and "[/x]:smile:" in line for line in lines)
