@@ -1,6 +1,7 @@
 """Which channel a column heading or a label means, and in what unit."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from firmware_bridge.conventions.units import unit_of, unit_scale
@@ -72,6 +73,10 @@ def understand(heading: str, signal: Signal) -> Heading | None:
         if (channel := _channel(name, signal)) and unit_scale(unit, unit_of(signal, channel)):
             return Heading(channel, unit)
     return None
+
+
+def named_channels(headings: Iterable[str], signal: Signal) -> set[str]:
+    return {found.channel for heading in headings if (found := understand(heading, signal))}
 
 
 def _channel(name: str, signal: Signal) -> str | None:

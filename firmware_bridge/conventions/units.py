@@ -56,6 +56,10 @@ def unit_scale(spelling: str, unit: str) -> Scale | None:
     return _UNITS.get(unit, {}).get(re.sub(r"[^a-z0-9/%-]", "", text))
 
 
+def is_unit(text: str) -> bool:
+    return bool(re.fullmatch(r"[(\[].*[)\]]", text)) or any(unit_scale(text, unit) for unit in _UNITS)
+
+
 def unit_of(signal: Signal, channel: str) -> str:
     return "s" if channel == "t" else signal.units[signal.channels.index(channel)]
 

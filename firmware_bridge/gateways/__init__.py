@@ -1,0 +1,7 @@
+"""MQTT messages to samples: what to subscribe to, and how values become rows. No I/O, and no clock."""
+
+from firmware_bridge.gateways.assembler import Assembler
+from firmware_bridge.gateways.gateway import Gateway
+from firmware_bridge.gateways.source import MqttSource, formats
+
+__all__ = ["Assembler", "Gateway", "MqttSource", "formats"]

@@ -1,0 +1,46 @@
+"""What turns one stream's messages into blocks."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from firmware_bridge.conventions.units import Scale
+from firmware_bridge.gateways.payloads import Unusable
+from firmware_bridge.gateways.routes import Routes, Value
+from firmware_bridge.gateways.source import Format
+from firmware_bridge.signals import Block, Signal
+
+
+class Plan(NamedTuple):
+    """All that the streams of one gateway share."""
+
+    signal: Signal
+    rate: float
+    form: Format
+    routes: Routes
+    scales: dict[str, Scale]  # every channel's, in order
+    tick: Scale | None
+
+
+class Assembler(ABC):
+    def __init__(self, plan: Plan) -> None:
+        self.good = self.bad = 0  # messages
+        self.problem: str | None = None  # why the last message, or a value in it, could not be used
+        self._plan = plan
+
+    def feed(self, topic: str, payload: bytes, now: float) -> Block | None:
+        """The rows that a message completes. `now` is when it came, on a monotonic clock."""
+        self.problem = None
+        try:
+            block = self._take(self._plan.routes.values(topic, payload), now)
+        except Unusable as why:
+            self.bad, self.problem = self.bad + 1, str(why)
+            return None
+        self.good += 1
+        return block
+
+    def flush(self, now: float) -> Block | None:
+        """A row that has waited long enough for more of its values."""
+        return None
+
+    @abstractmethod
+    def _take(self, values: list[Value], now: float) -> Block | None: ...

@@ -1,0 +1,42 @@
+"""Keeps a gateway that must be asked publishing."""
+
+import math
+import re
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.gateways.source import Keepalive
+
+MAX_DEVICES = 256  # found through a wildcard; past it, the one least lately heard of is forgotten
+
+
+class Keeper:
+    def __init__(self, keepalive: Keepalive, topic: str) -> None:
+        self._keepalive = keepalive
+        self._device = re.compile("(.*?)" + keepalive.device.format("([^/]+)") + "/")
+        if not (found := self._device.match(topic)):
+            raise UserError(
+                f"the topic {topic!r} names no device; begin it with {keepalive.device.format('ID')}/"
+            )
+        self._prefix, device = found.groups()
+        if "+" in self._prefix:
+            raise UserError(f"the topic {topic!r} has a wildcard before the device; give that part in full")
+        self._wildcard = device == "+"
+        self.filters = [self._prefix + keepalive.announcement.format("+")] if self._wildcard else []
+        # For each device, when it was last asked to go on, and to send everything.
+        self._asked = {} if self._wildcard else {device: (-math.inf, -math.inf)}
+
+    def hear(self, topic: str) -> None:
+        if self._wildcard and (found := self._device.match(topic)) and len(found[2]) <= 64:
+            self._asked[found[2]] = self._asked.pop(found[2], (-math.inf, -math.inf))
+            if len(self._asked) > MAX_DEVICES:
+                del self._asked[next(iter(self._asked))]
+
+    def due(self, now: float, fresh: bool) -> list[tuple[str, bytes]]:
+        keepalive, messages = self._keepalive, []
+        for device, (asked, refreshed) in self._asked.items():
+            if fresh or now - asked >= keepalive.every:
+                refresh = fresh or now - refreshed >= keepalive.refresh_every
+                self._asked[device] = now, now if refresh else refreshed
+                payload = b"" if refresh else keepalive.payload.encode()
+                messages.append((self._prefix + keepalive.topic.format(device), payload))
+        return messages

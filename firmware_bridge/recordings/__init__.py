@@ -1,0 +1,26 @@
+"""Recording files: read as people save them, in fixed memory, and written without losing a digit."""
+
+from firmware_bridge.recordings.layout import Layout, layout_options
+from firmware_bridge.recordings.pairs import without_gyroscope_files
+from firmware_bridge.recordings.reader import (
+    list_columns,
+    numeric_columns,
+    read_blocks,
+    read_labelled,
+    read_recording,
+    recognise,
+)
+from firmware_bridge.recordings.writer import RecordingWriter
+
+__all__ = [
+    "Layout",
+    "RecordingWriter",
+    "layout_options",
+    "list_columns",
+    "numeric_columns",
+    "read_blocks",
+    "read_labelled",
+    "read_recording",
+    "recognise",
+    "without_gyroscope_files",
+]

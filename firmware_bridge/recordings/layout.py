@@ -1,0 +1,100 @@
+"""What a file does not say about itself, and the command-line options that say it."""
+
+import tomllib
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+import msgspec
+
+from firmware_bridge.conventions.sensors import SENSORS
+from firmware_bridge.errors import UserError, unknown
+
+
+class Layout(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    rate: float | None = None  # for a file without times
+    preset: str | None = None
+    columns: (
+        dict[str, str] | tuple[str, ...]
+    ) = {}  # each channel's heading, or every column's channel in order
+    scales: dict[str, float | str] = {}
+    charging: Literal["positive", "negative"] = "positive"  # the sign of the current
+    time_format: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 1e-6 < self.rate <= 100_000:
+            raise UserError(f"a rate of {self.rate:g} Hz is not possible; give the samples a second")
+
+
+_OPTIONS = [
+    click.option("--rate", type=float, metavar="HZ", help="Samples a second, for a file without times."),
+    click.option(
+        "--columns",
+        multiple=True,
+        metavar="LIST",
+        help="Each channel's heading (t=Time,soc=SOC_real), or the columns in order (gx,gy,gz,ax,ay,az).",
+    ),
+    click.option(
+        "--scales", multiple=True, metavar="LIST", help="Units or factors: accel=m/s2,gyro=1/16.4,t=ms."
+    ),
+    click.option("--preset", type=click.Choice(list(SENSORS)), help="A known sensor's columns and scales."),
+    click.option(
+        "--charging",
+        type=click.Choice(["positive", "negative"]),
+        help="The file's sign for a charging current.",
+    ),
+    click.option(
+        "--time-format", metavar="PATTERN", help="How times are written: MDDhhmmss, '%d/%m/%Y %H:%M'."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet to read in a workbook."),
+    click.option("--layout", metavar="FILE", help="A TOML file of these settings."),
+]
+
+
+def layout_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that describe a recording. They reach the command as one `layout`."""
+
+    @wraps(command)
+    def with_layout(*, layout: str | None, **others: Any) -> None:
+        given = {
+            key: value for key in Layout.__struct_fields__ if (value := others.pop(key)) not in (None, ())
+        }
+        settings = _load(Path(layout)) if layout else {}
+        for key in given.keys() & {"columns", "scales"}:
+            items = [item.strip() for item in ",".join(given[key]).split(",")]
+            if key == "columns" and not any("=" in item for item in items):
+                given[key] = items
+            else:
+                saved = settings.get(key)
+                given[key] = (saved if isinstance(saved, dict) else {}) | dict(
+                    _pair(key, item) for item in items
+                )
+        try:
+            described = msgspec.convert(settings | given, Layout)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{layout}: {error}; correct it" if layout else str(error)) from None
+        command(layout=described, **others)
+
+    for option in reversed(_OPTIONS):
+        option(with_layout)
+    return with_layout
+
+
+def _pair(option: str, item: str) -> tuple[str, str]:
+    name, equals, value = item.partition("=")
+    if not equals:
+        raise UserError(f"cannot use {item!r} in --{option}; write each item as NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"{path} is not TOML ({error}); correct it") from None
+    for key in settings.keys() - Layout.__struct_fields__:
+        raise unknown(f"key in {path}", key, Layout.__struct_fields__)
+    return settings

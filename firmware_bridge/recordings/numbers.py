@@ -1,0 +1,55 @@
+"""Numbers as spreadsheets spell them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from firmware_bridge.errors import UserError
+
+_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "null", "none", "unknown", "unavailable", "\\n"}
+_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("'%\N{NO-BREAK SPACE}\u2019\u202f"))
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*\d|\d|[.,]\d+|\d+\.)([eE][-+]?\d+)?")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d?\d?(\{mark}\d\d\d)+([^\d{mark}]\d+)?") for mark in ".,"}
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.translate(_PLAIN).strip()))
+
+
+class Spelling:
+    """Which of the point and the comma mark decimals, as a file's own numbers show."""
+
+    def __init__(self, cells: Iterable[str], delimiter: str | None) -> None:
+        numbers = [cell.translate(_PLAIN).strip() for cell in cells if is_number(cell)]
+        self._decimal = {
+            mark
+            for mark in ".,"
+            if any(mark in cell and not _GROUPED[mark].fullmatch(cell) for cell in numbers)
+        }
+        if not self._decimal and delimiter == ";" and not any("." in cell for cell in numbers):
+            self._decimal = {","}
+        self.comma = "," in self._decimal
+
+    def read(self, cell: str) -> float:
+        """NaN for an empty cell, and ValueError for one that is not a number."""
+        if "," not in cell and "_" not in cell and not (self.comma and "." in cell):
+            try:
+                return float(cell)
+            except ValueError:
+                pass
+        text = cell.translate(_PLAIN).strip()
+        if text.lower() in _MISSING:
+            return math.nan
+        text = re.sub(r"(?<=\d) (?=\d\d\d)", "", text)
+        if not _NUMBER.fullmatch(text):
+            raise ValueError(cell)
+        for mark, other in (".,", ",."):
+            if _GROUPED[mark].fullmatch(text):
+                if other in text or self._decimal == {other}:
+                    text = text.replace(mark, "")
+                elif mark == "," and not self._decimal:
+                    raise UserError(
+                        f"{cell!r} could have a decimal or a thousands comma; save it without either"
+                    )
+                break
+        return float(text.replace(",", "."))

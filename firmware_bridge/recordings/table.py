@@ -1,0 +1,200 @@
+"""A table of text: its delimiter, its header, and its columns as numbers."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+
+from firmware_bridge.conventions.units import is_unit
+from firmware_bridge.errors import UserError
+from firmware_bridge.recordings.files import read_pieces
+from firmware_bridge.recordings.numbers import Spelling, is_number
+from firmware_bridge.signals import Floats
+
+Reader = Callable[[str], float]
+
+_HEAD = 128  # lines in which the header must lie
+
+
+class Table:
+    """Title rows, empty rows, comments, repeated headers and a row of units may stand around the data."""
+
+    def __init__(self, path: Path, sheet: str | None = None) -> None:
+        self.path = path
+        self.joined: tuple[int, int] | None = None  # a date's column, and the time's that is read with it
+        self._pieces = read_pieces(path, sheet)
+        self._first = next(self._pieces, "").split("\n")
+        head = self._first[:_HEAD]
+        self._delimiter = _find_delimiter([line for line in head if re.search(r"\d", line)][-8:])
+        rows = [
+            self._cells(line.lstrip("#% ") if self._delimiter != "\t" else line.lstrip("#")) for line in head
+        ]
+        self.headings, self._start = _find_header(rows, head)
+        self.examples = [
+            row
+            for line, row in zip(head[self._start :], rows[self._start :], strict=True)
+            if any(map(is_number, row[:64])) and not line.startswith("#")
+        ]
+        if not self.examples:
+            raise UserError(
+                f"{path} holds no rows of numbers; give a recording with a header and a sample a line"
+            )
+        self._usual = Counter(map(len, self.examples)).most_common(1)[0][0]
+        self.width = len(self.headings) or max(
+            len(_trimmed(row)) for row in self.examples if len(row) == self._usual
+        )
+
+    def __enter__(self) -> "Table":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pieces.close()
+
+    def column(self, index: int, everything: bool = False) -> list[str]:
+        """A column's first cells that are not empty: a few, or all that have been read so far."""
+        rows = self._split(self._first[self._start :]) if everything else self.examples
+        return [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
+
+    def read(self, columns: Sequence[int], readers: Mapping[int, Reader]) -> Iterator[Floats]:
+        """Pieces of rows by `columns`. Those in `readers` hold something other than numbers."""
+        numeric = [index for index in columns if index not in readers]
+        spelling = Spelling((cell for index in numeric for cell in self.column(index)), self._delimiter)
+        number = self._start + 1
+        for text in chain(["\n".join(self._first[self._start :])], self._pieces):
+            rows = None if readers and spelling.comma else self._at_once(text, columns, readers, spelling)
+            if rows is None:
+                each = [readers.get(index, spelling.read) for index in columns]
+                rows = np.array(list(self._row_by_row(text, number, columns, each, numeric)))
+            number += text.count("\n")
+            if len(rows):
+                yield rows
+
+    def _at_once(
+        self, text: str, columns: Sequence[int], readers: Mapping[int, Reader], spelling: Spelling
+    ) -> Floats | None:
+        if self.joined or self._usual > self.width + (not self.headings) or text.isspace() or "#" in text:
+            return None
+        if spelling.comma:
+            if self._delimiter == "," or "." in text:
+                return None
+            text = text.replace(",", ".")
+        with suppress(ValueError):
+            rows = np.loadtxt(
+                text.split("\n"),
+                delimiter=self._delimiter,
+                usecols=columns,
+                converters=dict(readers),
+                comments=None,
+                quotechar='"',
+                ndmin=2,
+            )
+            if self._delimiter:
+                cells = text.count(self._delimiter) + len(rows)
+            else:
+                cells = len(text.split())
+            if cells == len(rows) * self._usual:
+                return rows
+        return None
+
+    def _row_by_row(
+        self,
+        text: str,
+        number: int,
+        columns: Sequence[int],
+        readers: Sequence[Reader],
+        numeric: Sequence[int],
+    ) -> Iterator[list[float]]:
+        for line, row in enumerate(self._split(text.split("\n")), number):
+            filled = len(_trimmed(row))
+            if not filled or row[0].lstrip().startswith("#"):
+                continue
+            row += [""] * (self.width - len(row))
+            if self.joined:
+                row[self.joined[0]] += " " + row[self.joined[1]].strip()
+            if filled > self.width and self.headings:
+                raise UserError(
+                    f"{self.path}, line {line}: {filled} values under {self.width} headings; "
+                    "correct the line, or quote any commas inside values"
+                )
+            values = []
+            for index, reader in zip(columns, readers, strict=True):
+                try:
+                    values.append(reader(row[index]))
+                except ValueError as error:
+                    if not any(re.match(r"\W*\d", row[other]) for other in numeric):
+                        break  # a note, or the header again
+                    remedy = (
+                        "correct or empty it" if index in numeric else "correct it, or give --time-format"
+                    )
+                    cause = (
+                        error
+                        if isinstance(error, UserError)
+                        else f"cannot read {row[index][:40]!r}; {remedy}"
+                    )
+                    raise UserError(f"{self.path}, line {line}, column {index + 1}: {cause}") from None
+            else:
+                yield values
+
+    def _cells(self, line: str) -> list[str]:
+        return [cell.strip() for cell in next(self._split([line]), [])]
+
+    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        try:
+            yield from _split(lines, self._delimiter)
+        except csv.Error as error:
+            raise UserError(
+                f"{self.path} is not a table ({error}); look for a quote that is left open"
+            ) from None
+
+
+def _split(lines: Iterable[str], delimiter: str | None) -> Iterator[list[str]]:
+    if delimiter is None:
+        return map(str.split, lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    end = len(row)
+    while end and not row[end - 1].strip():
+        end -= 1
+    return row[:end]
+
+
+def _find_delimiter(lines: list[str]) -> str | None:
+    """The one that yields the most numbers. None stands for runs of spaces."""
+
+    def numbers(delimiter: str | None) -> float:
+        rows = [next(_split([line[:2000]], delimiter), []) for line in lines]
+        whole = sum(sum(map(is_number, row)) * (len(row) > 1) for row in rows)
+        return whole / 2 if delimiter is None else whole  # padded cells and dates hold spaces too
+
+    best = max(("\t", ";", ",", "|", None), key=numbers)
+    return best if numbers(best) else ","
+
+
+def _find_header(rows: list[list[str]], lines: list[str]) -> tuple[list[str], int]:
+    """The headings, none if there is no header, and the line at which the data begins."""
+    numbers = [sum(map(is_number, row[:32])) for row in rows]
+    words = [sum(map(bool, row[:32])) - count for row, count in zip(rows, numbers, strict=True)]
+    usual = median_high([count for count in numbers if count][-9:] or [1])
+    data = (at for at, count in enumerate(numbers) if count > usual / 2 and not lines[at].startswith("#"))
+    first = next(data, len(rows))
+    named = [at for at in range(first) if words[at] >= max(min(2, usual), numbers[at] + 1)]
+    if not named:
+        return [], first
+    units = named[-1] if len(named) > 1 and named[-2] == named[-1] - 1 else None
+    if units is not None and all(is_unit(cell) for cell in rows[units][1:] if cell):
+        names = rows[units - 1]
+        padded = (rows[units] + [""] * len(names))[: len(names)]
+        return [
+            f"{name} ({unit.strip('()[]')})" if is_unit(unit) else name
+            for name, unit in zip(names, padded, strict=True)
+        ], units + 1
+    header = max(reversed(named), key=lambda at: min(words[at], usual))
+    return rows[header], header + 1
