@@ -1,0 +1,104 @@
+"""Turns verdicts into one alert for each lasting fault, and a second if it becomes grave."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from edge.core.battery import kinds
+from edge.core.battery.chemistry import GROSS_DEGREES, TELLING_DEGREES, Chemistry
+from edge.core.battery.windows import Context
+from edge.core.card import Severity
+
+GRAVE = 4.0  # times the telling excess
+QUIET = 0.45  # of the telling excess; under it, a fault is not showing
+CLEAN_CHARGES = 5  # without a sign of a fault, before its return is a new event
+_GROSS_WINDOWS = 3
+_SECOND = 0.8  # the level at which evidence counts when the score may be the other's doing
+
+
+class Evidence(NamedTuple):
+    """A row of a battery model's `evidence` output. There is one for the cells, and one for temperature."""
+
+    spread: float
+    expected: float
+    level: float  # the lasting excess, as a multiple of the telling one
+    judged: float
+
+
+class Case(Struct):
+    """A fault that has been reported."""
+
+    grave: bool
+    clean: int = 0  # charges since it last showed
+
+
+class Finding(NamedTuple):
+    subject: int
+    kind: str
+    severity: Severity
+    reason: str
+
+
+class _Subject(NamedTuple):
+    kind: str
+    what: str
+    unit: str
+    scale: float
+    telling: float
+    gross: float
+
+    def say(self, value: float) -> str:
+        return f"{value * self.scale:.0f} {self.unit}"
+
+
+class Findings:
+    def __init__(self, chemistry: Chemistry) -> None:
+        self.cases: dict[int, Case] = {}
+        self._subjects = (
+            _Subject(kinds.CELL_SPREAD, "cell voltages", "mV", 1e3, chemistry.telling, chemistry.gross),
+            _Subject(kinds.TEMPERATURE_SPREAD, "temperatures", "C", 1, TELLING_DEGREES, GROSS_DEGREES),
+        )
+        self._gross = [0, 0]
+        self._uncounted = [False, False]
+
+    def review(self, evidence: list[Evidence], context: Context, soc: float, high: bool) -> list[Finding]:
+        """What a window shows that has not been reported. `high` says that its score is over the threshold."""
+        leading = max(range(2), key=lambda subject: (evidence[subject].judged, evidence[subject].level))
+        found = []
+        for index, (subject, each) in enumerate(zip(self._subjects, evidence, strict=True)):
+            if (context.level, context.thermal)[index]:
+                self._gross[index] = self._gross[index] + 1 if each.spread >= subject.gross else 0
+            self._age(index, each, context)
+            where = f"while {'charging' if context.charging else 'not charging'} at {soc:.0f}%"
+            seen = f"{subject.what} are {subject.say(each.spread)} apart {where}"
+            excess = each.spread - each.expected
+            alone = index == leading and not self.cases
+            if high and each.judged and excess > QUIET * subject.telling and (alone or each.level >= _SECOND):
+                kind, grave = subject.kind, min(each.level, excess / subject.telling) >= GRAVE
+                reason = (
+                    f"{seen}: {subject.say(excess)} more than this pack's usual {subject.say(each.expected)}"
+                )
+            elif self._gross[index] >= _GROSS_WINDOWS and each.spread >= subject.gross and not each.judged:
+                kind, grave = kinds.IMBALANCE, each.spread >= 3 * subject.gross
+                reason = f"{seen}: over {subject.say(subject.gross)} is too wide to learn as normal"
+            else:
+                continue
+            if index not in self.cases or grave > self.cases[index].grave:
+                found.append(Finding(index, kind, "critical" if grave else "warning", reason))
+        return found
+
+    def report(self, finding: Finding) -> None:
+        self.cases[finding.subject] = Case(finding.severity == "critical")
+
+    def _age(self, index: int, evidence: Evidence, context: Context) -> None:
+        """Close a case once enough judged charges have shown nothing of it."""
+        self._uncounted[index] |= context.charging and context.fresh
+        if (case := self.cases.get(index)) is None:
+            return
+        if self._gross[index] or (evidence.judged and evidence.level >= QUIET):
+            case.clean = 0
+        elif evidence.judged and context.charging and self._uncounted[index]:
+            self._uncounted[index] = False
+            case.clean += 1
+            if case.clean > CLEAN_CHARGES:
+                del self.cases[index]

@@ -1,0 +1,186 @@
+"""The monitor for a battery pack."""
+
+import struct
+from collections import deque
+from math import inf
+
+import msgspec
+import numpy as np
+
+from edge.core.battery import kinds
+from edge.core.battery.chemistry import chemistry_named
+from edge.core.battery.findings import Evidence, Finding, Findings
+from edge.core.battery.intake import Intake
+from edge.core.battery.limits import Limits
+from edge.core.battery.readings import SOC, Row
+from edge.core.battery.snapshot import Snapshot, decode
+from edge.core.battery.windows import Context, Window
+from edge.core.engine import Engine, Verdict
+from edge.core.events import Alert, Reading
+from edge.core.model import Model
+from edge.core.monitor import Monitor, Tuning
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import BATTERY, Block, Floats
+
+CLIP_ROWS = 64
+_CLIP_SPACING = 5.0  # seconds; faster rows are thinned, so that a clip covers a whole window
+_PACKED = struct.Struct("<d7f")
+_UNPACKED = np.dtype([("t", "<f8"), ("samples", "<f4", 7)])
+
+
+class BatteryMonitor(Monitor):
+    def __init__(self, engine: Engine, model: Model, tuning: Tuning, *, every_window: bool = False) -> None:
+        self._chemistry = chemistry_named(tuning.chemistry)
+        card = model.card
+        if not (card.state and card.policy and card.reads == BATTERY):
+            raise UserError(
+                f"{model.path} keeps no baseline; make one with `edgefuse train --signal battery`"
+            )
+        super().__init__(engine, model, tuning, every_window=every_window)
+        self.learning = 0.0
+        self._intake = Intake(card, self._chemistry)
+        self._limits = Limits(self._chemistry)
+        self._findings = Findings(self._chemistry)
+        self._recent: deque[bytes] = deque(maxlen=CLIP_ROWS)
+        self._kept = -inf  # when the last row that thinning will spare came
+        self._spare = True
+        self._waiting: tuple[Context, bytes] | None = None  # the window that the engine has
+        self._held: dict[int, tuple[Finding, Alert]] = {}  # found while muted
+        self._reversed = False
+
+    def push(self, samples: Floats, t: Floats | None = None) -> None:
+        if t is None:  # rows at the model's rate
+            first = self.t + 1 / self.model.card.rate if self._recent else 0.0
+            t = first + np.arange(len(samples)) / self.model.card.rate
+        if self._held and not self.muted:
+            self._release()
+        intake, limits, sense = self._intake, self._limits, self._intake.sense
+        for time, raw in zip(t.tolist(), samples.tolist(), strict=True):
+            if not -inf < time < inf or (row := intake.push(time, raw)) is None:
+                continue
+            self.t = intake.t
+            breach = limits.push(intake.step, row, sense)
+            self._remember(time, row)
+            if breach:
+                kind, severity, reason = breach
+                clip = _clip(b"".join(self._recent))
+                self.raise_alert(Alert(kind=kind, severity=severity, t=self.t, reason=reason, clip=clip))
+            if sense.reversed != self._reversed:
+                self._disown()
+            if intake.window and kinds.RUNAWAY not in limits.open:
+                self._submit(intake.window)
+        doubt = sense.fault
+        self.fault, self.misled = doubt or intake.channels.fault, bool(doubt) or intake.channels.misled
+        if limits.changed:
+            self.unsaved, limits.changed = True, False
+
+    def judge(self, verdict: Verdict) -> None:
+        assert self._waiting
+        assert self.trigger
+        (context, recent), self._waiting = self._waiting, None
+        evidence = [Evidence(*each) for each in verdict.output("evidence").tolist()]
+        progress = float(verdict.output("progress")[0])
+        self.learning = progress if progress < 1 else None
+        self.unsaved = True
+        score = float(verdict.output("scores")[-1])
+        if judged := any(each.judged for each in evidence):
+            self.score = score
+        if self.every_window:
+            if judged:
+                self.engine.emit(self, Reading(t=verdict.t, score=score, members=verdict.votes()))
+            return
+        soc = float(verdict.history[-1, SOC])
+        for finding in self._findings.review(evidence, context, soc, score >= self.trigger.threshold):
+            _, kind, severity, reason = finding
+            alert = Alert(kind=kind, severity=severity, t=verdict.t, reason=reason, clip=_clip(recent))
+            if kind != kinds.IMBALANCE:
+                alert = msgspec.structs.replace(
+                    alert,
+                    score=score,
+                    threshold=self.trigger.threshold,
+                    model=self.model.card.name,
+                    members=verdict.votes(),
+                )
+            if self.muted and alert.members:
+                self._held[finding.subject] = (finding, alert)
+            else:
+                self._report(finding, alert)
+
+    def interrupt(self) -> None:
+        self._intake.restart()
+
+    def relearn(self) -> None:
+        super().relearn()
+        self._findings = Findings(self._chemistry)
+        self._held.clear()
+        self._limits.open.clear()
+        self.learning, self.score, self.unsaved = 0.0, None, True
+
+    def check_swap(self, model: Model) -> None:
+        super().check_swap(model)
+        old, new = self.model.card, model.card
+        if (new.window, new.hop) != (old.window, old.hop) or not new.policy:
+            raise UserError(f"{model.path} reads other windows; restart the service to use it")
+
+    def snapshot(self) -> bytes:
+        if self._waiting:
+            self.engine.settle()
+        assert self.model.card.state
+        return Snapshot(
+            layout=self.model.card.state.layout,
+            chemistry=self._chemistry.name,
+            state=self.state.astype("<f4").tobytes(),
+            learning=self.learning,
+            sign_confirmed=self._intake.sense.confirmed,
+            cases=self._findings.cases,
+            breaches=list(self._limits.open),
+        ).encode()
+
+    def restore(self, snapshot: bytes) -> None:
+        assert self.model.card.state
+        saved = decode(snapshot, self.model.card.state, self._chemistry.name)
+        self.engine.settle()
+        self.state[:] = np.frombuffer(saved.state, "<f4")
+        self.learning = saved.learning
+        self._intake.sense.confirmed = saved.sign_confirmed
+        self._findings.cases = saved.cases
+        self._limits.open = dict.fromkeys(saved.breaches, 0.0)
+
+    def _submit(self, window: Window) -> None:
+        if self._waiting:
+            self.engine.settle()  # the state is about to be written to
+        self.state[: len(window.context)] = window.context
+        self._waiting = (window.context, b"".join(self._recent))
+        self.engine.submit(self, self.t, window.rows)
+
+    def _disown(self) -> None:
+        """A baseline that was begun under a wrong sign has charge and discharge mixed up."""
+        self._reversed = self._intake.sense.reversed
+        if self._reversed and not self._intake.sense.confirmed:
+            super().relearn()
+            self.learning, self.unsaved = 0.0, True
+
+    def _report(self, finding: Finding, alert: Alert) -> None:
+        self._held.pop(finding.subject, None)
+        self._findings.report(finding)
+        self.unsaved = True
+        self.engine.emit(self, alert)
+
+    def _release(self) -> None:
+        self.engine.settle()
+        for finding, alert in list(self._held.values()):
+            self._report(finding, alert)
+
+    def _remember(self, t: float, row: Row) -> None:
+        if not self._spare:
+            self._recent.pop()
+        self._recent.append(_PACKED.pack(t, *row))
+        self._spare = self._limits.alerted or self._intake.clock - self._kept >= _CLIP_SPACING
+        if self._spare:
+            self._kept = self._intake.clock
+
+
+def _clip(packed: bytes) -> Block:
+    rows = np.frombuffer(packed, _UNPACKED)
+    rows = rows[np.argsort(rows["t"], kind="stable")]
+    return Block(rows["samples"].astype(np.float64).round(4), rows["t"])

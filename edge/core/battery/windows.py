@@ -1,0 +1,141 @@
+"""Turns uneven rows with holes into windows: one typical row for each slot of time, and the last few slots."""
+
+from collections import deque
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.battery.chemistry import Chemistry
+from edge.core.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MAX, TEMP_MIN, Row
+from edge.core.card import Card
+from firmware_bridge.signals import Floats
+
+HOLD = 120.0  # seconds for which a reading stands in for a missing one
+SPARSEST = 600.0  # seconds between usable slots that one window may span
+NEW_SPELL = 1200.0  # a pause this long ends a charge, or a spell of rest
+LONGEST_SPELL = 3 * 3600.0  # and a longer one counts as several
+_JITTER = 2.5  # seconds; keeps rows that come once a slot from straddling its edge
+_CANDIDATES = 5  # rows a slot chooses among
+
+
+class Context(NamedTuple):
+    """What a model must know that its window does not show. It is the head of the state tensor."""
+
+    telling: float  # the chemistry's scale of extra spread, in volts
+    charging: bool
+    fresh: bool  # whether this window opens a charge, or a spell of rest
+    level: bool  # whether the cells are between the knees of their voltage curve
+    thermal: bool  # whether the temperatures are readings
+
+
+class Window(NamedTuple):
+    rows: Floats
+    context: Context
+
+
+class _Spell:
+    """The timing of one kind of window."""
+
+    __slots__ = ("began", "latest", "slot")
+
+    def __init__(self) -> None:
+        self.began = self.latest = self.slot = -inf
+
+
+class Slots:
+    def __init__(self, card: Card) -> None:
+        self._seconds = 1 / card.rate
+        self._rows: list[Row] = []
+        self._held = [(nan, -inf)] * 7
+        self.index = self._open = 0  # the open slot, counted from the first and from the last restart
+        self.restart()
+
+    def restart(self) -> None:
+        self._origin: float | None = None
+        self._rows.clear()
+
+    def push(self, clock: float, row: Row) -> Row | None:
+        """Take a row. If it opens a slot, return the typical row of the one that it closes."""
+        if self._origin is None:
+            self._origin = clock - _JITTER
+            self._open = 0
+        closed, index = None, int((clock - self._origin) / self._seconds)
+        if index != self._open:
+            if self._rows:
+                self._rows.sort(key=lambda each: each[CELL_MAX] - each[CELL_MIN])
+                closed = self._rows[(len(self._rows) - 1) // 2]
+                self._rows.clear()
+            self.index += index - self._open
+            self._open = index
+        row = self._fill(clock, row)
+        if row[CELL_MAX] >= row[CELL_MIN] and row[CURRENT] is not nan and row[SOC] is not nan:
+            self._rows.append(row)
+            del self._rows[:-_CANDIDATES]
+        return closed
+
+    def _fill(self, clock: float, row: Row) -> Row:
+        """Complete a row from recent ones. Cells are never held: only a pair read together has a spread."""
+        filled = None
+        for channel in (CURRENT, SOC, TEMP_MAX, TEMP_MIN):
+            if row[channel] is not nan:
+                self._held[channel] = (row[channel], clock)
+            elif clock - self._held[channel][1] <= HOLD:
+                filled = filled or list(row)
+                filled[channel] = self._held[channel][0]
+        return row if filled is None else tuple(filled)
+
+
+class Windows:
+    def __init__(self, card: Card, chemistry: Chemistry) -> None:
+        self._chemistry = chemistry
+        self._hop = card.hop
+        self._slots: deque[Row] = deque(maxlen=card.window)
+        self._newest = -inf
+        self._spells = (_Spell(), _Spell())
+
+    def restart(self) -> None:
+        self._slots.clear()
+        for spell in self._spells:
+            spell.slot = -inf
+
+    def push(self, clock: float, index: int, slot: Row, trickle: float) -> Window | None:
+        """Take slot number `index`. A current above `trickle` is a charge."""
+        if clock - self._newest > SPARSEST:
+            self.restart()
+        self._newest = clock
+        slots = self._slots
+        slots.append(slot)
+        if len(slots) != slots.maxlen:
+            return None
+        inward = sum([each[CURRENT] > trickle for each in slots])
+        charging = inward == len(slots)
+        spell = self._spells[charging]
+        hop = self._hop if charging else 2 * self._hop  # rest says less, and there is more of it
+        if index < spell.slot + hop or (not charging and 2 * inward > len(slots)):
+            return None
+        spell.slot = spell.slot + hop if index < spell.slot + 2 * hop else index  # a late one keeps the beat
+        fresh = clock - spell.latest > NEW_SPELL or clock - spell.began > LONGEST_SPELL
+        spell.latest = clock
+        if fresh:
+            spell.began = clock
+        return self._window(charging, fresh)
+
+    def _window(self, charging: bool, fresh: bool) -> Window:
+        chemistry, slots = self._chemistry, self._slots
+        probed = [each for each in slots if each[TEMP_MAX] >= each[TEMP_MIN]]
+        thermal = 2 * len(probed) > len(slots)
+        stand_in = probed[-1][TEMP_MAX:] if thermal else (25.0, 25.0)
+        rows = [each if each[TEMP_MAX] >= each[TEMP_MIN] else each[:TEMP_MAX] + stand_in for each in slots]
+        soc, high = (
+            sorted([each[channel] for each in slots])[len(slots) // 2] for channel in (SOC, CELL_MAX)
+        )
+        level = (
+            (20 if charging else 28) <= soc <= chemistry.fullest
+            and high > chemistry.low_knee
+            and (high < chemistry.high_knee or soc < 80)
+        )
+        window = np.nan_to_num(
+            np.array(rows, np.float32), copy=False
+        )  # only the pack's voltage can be missing
+        return Window(window, Context(chemistry.telling, charging, fresh, level, thermal))

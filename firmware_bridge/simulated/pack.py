@@ -1,0 +1,192 @@
+"""A seeded battery pack: equivalent-circuit cells in series, seen through a BMS's coarse and fallible sensors.
+
+Each cell is an open-circuit voltage, a resistance and one RC branch. The cells of a healthy pack differ in
+capacity, balance and resistance, wander from charge to charge, and age a little.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.simulated.pack_duty import CHARGERS, Charger, Duty, make_duty
+
+FaultKind = Literal["short", "resistance", "capacity", "cooling", "voltage-sensor", "temperature-sensor"]
+FAULTS: tuple[FaultKind, ...] = (
+    "short",
+    "resistance",
+    "capacity",
+    "cooling",
+    "voltage-sensor",
+    "temperature-sensor",
+)
+
+_SOC = (-0.2, 0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 0.95, 0.98, 1, 1.03)
+_OPEN_CIRCUIT = {
+    "nmc": (2.9, 3.1, 3.38, 3.47, 3.51, 3.56, 3.61, 3.64, 3.68, 3.72, 3.77, 3.83, 3.88, 3.98, 4.08, 4.13, 4.16,
+            4.18, 4.21),
+    "lfp": (2.6, 2.8, 3.1, 3.2, 3.215, 3.24, 3.275, 3.288, 3.292, 3.295, 3.305, 3.325, 3.33, 3.333, 3.336, 3.345,
+            3.39, 3.52, 3.62),
+}  # fmt: skip
+
+
+class Fault(NamedTuple):
+    kind: FaultKind
+    onset: int  # the charge at which it starts, counted from 0
+    ramp: float = 0.0  # the charges that it takes to reach its size
+    size: float = 1.0  # 1 is severe: 12% of a cell's charge lost, three times its resistance, 14 C
+
+
+class Life(NamedTuple):
+    block: Block
+    chemistry: str
+    extra: (
+        Floats  # rows by two: the volts of cell spread and degrees of temperature spread that the fault adds
+    )
+
+
+def simulate(
+    seed: int,
+    chemistry: str = "nmc",
+    *,
+    charges: int = 30,
+    fault: Fault | None = None,
+    charger: Charger | None = None,
+    cells: int | None = None,
+    period: float = 30.0,
+    logged: float = 5400.0,
+    glitches: bool = True,
+) -> Life:
+    """A pack's life, a charge a day. What is not given comes from the seed; the fault changes nothing else."""
+    rng = np.random.default_rng(seed)
+    drawn = CHARGERS[rng.integers(len(CHARGERS))], round(4 * 50 ** rng.random())
+    duty = make_duty(rng, charger or drawn[0], charges, period, logged)
+    count = cells or drawn[1]
+    kind, harm = None, np.zeros(len(duty.t))
+    if fault:
+        kind = fault.kind
+        harm = fault.size * np.clip((duty.t / 86_400 - fault.onset) / (fault.ramp or 1e-9), 0, 1)
+
+    cold, warmer = _temperatures(rng, duty, charges)
+    sound, harmed = _cell_voltages(rng, duty, chemistry, count, charges, cold, kind, harm)
+    heat = {"cooling": 9 + 7 * np.tanh(2 * duty.warmth), "temperature-sensor": 14.0, "short": 2.0}
+    hotter = heat.get(kind or "", 0.0) * harm
+    high, low = harmed.max(axis=0), harmed.min(axis=0)
+    extra = np.column_stack([high - low - np.ptp(sound, axis=0), hotter])
+
+    gauge = duty.soc + _each_cycle(duty, rng.normal(0, 0.025 if chemistry == "lfp" else 0.01, charges))
+    capacity = 10 * 50 ** rng.random()
+    truth = [harmed.sum(axis=0), duty.current * capacity, 100 * gauge.clip(0.02, 1), high, low]
+    samples = _sense(rng, duty, np.column_stack([*truth, cold + warmer + hotter, cold]))
+    if glitches:
+        _glitch(rng, samples)
+    return Life(Block(samples, duty.t), chemistry, extra)
+
+
+def demo_life() -> Life:
+    """A pack that is learned, stays well for some days, develops a short, and at last runs away."""
+    life = simulate(
+        1,
+        charges=16,
+        fault=Fault("short", 9, 6, 0.6),
+        charger="stepped",
+        cells=96,
+        logged=9000,
+        glitches=False,
+    )
+    samples, t = life.block
+    assert t is not None
+    seconds = np.arange(1.0, 41.0) * 5
+    burning = np.tile(samples[-1], (len(seconds), 1))
+    progress = np.clip((seconds - 100) / 100, 0, 1) ** 2
+    burning[:, 1] = 0
+    burning[:, 0] -= (1.8 * progress).round(1)
+    burning[:, 4] -= (1.8 * progress).round(3)
+    burning[:, 5] += (85 * progress).round()
+    block = Block(np.vstack([samples, burning]), np.concatenate([t, t[-1] + seconds]))
+    return Life(
+        block, life.chemistry, np.vstack([life.extra, life.extra[-1] + np.outer(progress, (1.8, 85))])
+    )
+
+
+def _each_cycle(duty: Duty, values: Floats) -> Floats:
+    return values[..., duty.cycle.astype(int)]
+
+
+def _odd_days(rng: np.random.Generator, duty: Duty, charges: int) -> Floats:
+    """Near 0 on most days, and up to 1 on a few: sun on one side, an odd charger, a missed balancing."""
+    return _each_cycle(duty, rng.random(charges) * np.where(rng.random(charges) < 0.08, 1.0, 0.2))
+
+
+def _temperatures(rng: np.random.Generator, duty: Duty, charges: int) -> tuple[Floats, Floats]:
+    """The coldest probe, and how much warmer the hottest is."""
+    season = rng.uniform(8, 30) + rng.uniform(-8, 8) * duty.cycle / 30
+    ambient = season + _each_cycle(duty, rng.normal(0, 3, charges))
+    cold = ambient.clip(3, 36) + rng.uniform(4, 11) * np.tanh(duty.warmth)
+    gradient = rng.uniform(0.3, 3) + rng.uniform(0.5, 4) * np.tanh(2 * duty.warmth)
+    return cold, gradient + rng.uniform(1, 7) * _odd_days(rng, duty, charges)
+
+
+def _cell_voltages(
+    rng: np.random.Generator,
+    duty: Duty,
+    chemistry: str,
+    count: int,
+    charges: int,
+    temperature: Floats,
+    kind: FaultKind | None,
+    harm: Floats,
+) -> tuple[Floats, Floats]:
+    """Cells by rows, without the fault and with it. The first cell is the one that fails."""
+
+    def scatter(width: float) -> Floats:
+        """A value for each cell, over a range of `width` however many cells there are."""
+        values = rng.normal(size=(count, 1))
+        return width * (values - values.mean()) / np.ptp(values)
+
+    lfp = chemistry == "lfp"
+    ageing = rng.uniform(0, 0.012) * duty.cycle / charges
+    balance = scatter(1) * (0.004 * 14 ** rng.random() + ageing) + scatter(0.004) * _each_cycle(
+        duty, rng.normal(size=charges)
+    )
+    capacity = 1 + scatter(rng.uniform(0.005, 0.04))
+    resistance = 1 + scatter(rng.uniform(0.08, 0.4))
+    drop = rng.uniform(0.025, 0.06) * np.exp((25 - temperature) / 40) * (duty.current + 0.6 * duty.polarised)
+    offsets = scatter(rng.uniform(0.001, 0.008))
+    stray = (0.04 if lfp else 0.025) * rng.uniform(0.2, 1.5) * _odd_days(rng, duty, charges)
+    sign = rng.choice([-1, 1])
+
+    def voltages(cells: slice, kind: FaultKind | None) -> Floats:
+        amount = {kind: harm}.get
+        left = capacity[cells] * (1 - 0.25 * amount("capacity", 0.0))
+        soc = 1 - (1 - duty.soc) / left + balance[cells] - 0.12 * amount("short", 0.0)
+        volts = np.interp(soc, _SOC, _OPEN_CIRCUIT[chemistry]) + offsets[cells]
+        volts += drop * resistance[cells] * (1 + 2 * amount("resistance", 0.0))
+        return np.asarray(volts + sign * 0.1 * amount("voltage-sensor", 0.0))
+
+    sound = voltages(slice(None), None)
+    sound[-1] -= stray
+    return sound, np.vstack([voltages(slice(1), kind), sound[1:]])
+
+
+def _sense(rng: np.random.Generator, duty: Duty, truth: Floats) -> Floats:
+    """Add noise and round. Cells are read one after another, so a changing current widens their spread."""
+    rows = len(truth)
+    skew = rng.uniform(0, 0.03) * duty.swing * rng.exponential(1, rows)
+    truth[:, 3] += skew / 2 + rng.normal(0, 0.0006, rows)
+    truth[:, 4] -= skew / 2 + rng.normal(0, 0.0006, rows)
+    volts, degrees = rng.choice([0.001, 0.001, 0.001, 0.002, 0.005, 0.01]), rng.choice([0.1, 0.5, 1, 1])
+    steps = np.array([0.1, 0.1, rng.choice([0.1, 1]), volts, volts, degrees, degrees])
+    samples: Floats = ((truth / steps).round() * steps).round(3)
+    samples[:, 3] = samples[:, 3:5].max(axis=1)
+    return samples
+
+
+def _glitch(rng: np.random.Generator, samples: Floats) -> None:
+    """What healthy BMSs send: "no reading" codes, often, and a wild value now and then."""
+    rows = len(samples)
+    samples[rng.random(rows) < rng.choice([0, 0, 0.02, 0.5]), 3:5] = 65535
+    wild = ((3, 4.6), (4, 0.0), (4, 1.9), (5, 255.0), (5, 85.0), (6, -40.0), (6, 0.0), (2, 0.0))
+    for row in np.flatnonzero(rng.random(rows // 40) < 0.1) * 40:
+        channel, value = wild[rng.integers(len(wild))]
+        samples[row, channel] = value

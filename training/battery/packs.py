@@ -1,0 +1,102 @@
+"""The packs that a battery model learns from, and their features as the device would compute them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.battery.chemistry import CHEMISTRIES, TELLING_DEGREES
+from edge.core.battery.intake import Intake
+from edge.core.battery.windows import Context
+from edge.core.card import Card
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.simulated.pack import FAULTS, Fault, simulate
+from training.battery.front import REST_SLACK, BatteryFront
+from training.graph import Front
+
+FAULTY, SOUND = 0.85, 0.5  # harm from which a window must alert, and under which it must not
+
+
+class Pack(NamedTuple):
+    name: str  # copies of one pack share it, and are held out together
+    block: Block
+    chemistry: str
+    harm: Floats  # for each row: 0 when healthy, 1 for a fault that adds the telling spread
+
+
+class Cut(NamedTuple):
+    """One pack's windows, in order."""
+
+    name: str
+    windows: Floats
+    contexts: Floats
+    harm: Floats
+
+
+class Table(NamedTuple):
+    """The judged windows of many packs."""
+
+    features: Floats
+    faulty: Floats  # 1, 0, or NaN where a fault is too faint for either
+    pack: Floats  # the index of each one's cut
+    examples: dict[str, Floats]  # some inputs of the graph, for the checks of an export
+
+
+def simulated_packs(count: int, seed: int, charges: int = 24) -> Iterator[Pack]:
+    """Half are healthy. The others develop a fault, at once or slowly, after their baseline is learned."""
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        chemistry, fault = "lfp" if rng.random() < 0.4 else "nmc", None
+        if index % 2:
+            ramp = float(rng.choice([0, rng.uniform(2, 20)]))
+            kind = FAULTS[index // 2 % len(FAULTS)]
+            fault = Fault(kind, int(rng.integers(5, 14)), ramp, rng.uniform(0.25, 1))
+        life = simulate(int(rng.integers(1 << 62)), chemistry, charges=charges, fault=fault)
+        harm = (life.extra / (CHEMISTRIES[chemistry].telling, TELLING_DEGREES)).max(axis=1).clip(0)
+        yield Pack(f"{fault.kind if fault else 'healthy'} {index}", life.block, chemistry, harm)
+
+
+def cut(pack: Pack, card: Card) -> Cut:
+    intake, found = Intake(card, CHEMISTRIES[pack.chemistry]), []
+    assert pack.block.t is not None
+    for row, (t, raw) in enumerate(zip(pack.block.t.tolist(), pack.block.samples.tolist(), strict=True)):
+        intake.push(t, raw)
+        if window := intake.window:
+            slack = 1.0 if window.context.charging else REST_SLACK
+            found.append((window.rows, window.context, pack.harm[max(row - 3, 0)] / slack))
+    columns = zip(*found, strict=True) if found else ((), (), ())
+    return Cut(pack.name, *(np.array(column, np.float32) for column in columns))
+
+
+def tabulate(cuts: Sequence[Cut], front: BatteryFront) -> Table:
+    """Run every pack's life through the front's graph, side by side."""
+    lengths = np.array([len(each.windows) for each in cuts])
+    starts = lengths.cumsum() - lengths
+    windows, contexts, harm = (
+        np.concatenate([each[field] for each in cuts if len(each.windows)]) for field in (1, 2, 3)
+    )
+    state = np.zeros((len(cuts), front.state.size), np.float32)
+    graph = Front(front, windows[[0, 0]], state[[0, 0]])
+    rows, features, examples = [], [], []
+    for step in range(lengths.max()):
+        living = np.flatnonzero(lengths > step)
+        at = starts[living] + step
+        state[living, : len(Context._fields)] = contexts[at]
+        if step % max(lengths.max() // 128, 1) == 0:
+            examples.append((windows[at[step % len(at)]], state[living[step % len(at)]].copy()))
+        views = graph(windows[at], state[living])
+        state[living] = views["next_state"]
+        judged = views["evidence"][:, :, 3].any(axis=1)
+        rows.append(at[judged])
+        features.append(views["features"][judged])
+
+    # A fault that has shown before is no example of health where it happens not to show.
+    worst = np.concatenate([np.maximum.accumulate(each.harm) for each in cuts])
+    faulty = np.select([harm >= FAULTY, worst < SOUND], [1.0, 0.0], np.nan)
+    judged_rows = np.concatenate(rows)
+    order = judged_rows.argsort()
+    kept = judged_rows[order]
+    inputs = dict(zip(("windows", "state"), map(np.array, zip(*examples, strict=True)), strict=True))
+    return Table(
+        np.concatenate(features)[order], faulty[kept], np.repeat(np.arange(len(cuts)), lengths)[kept], inputs
+    )
