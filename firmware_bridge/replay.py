@@ -1,0 +1,188 @@
+"""Plays samples as their device would send them. `speed` is a multiple of real time, and 0 is without waiting."""
+
+import fcntl
+import os
+import termios
+import time
+import tty
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from select import select
+
+import msgspec
+import numpy as np
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.gateways.payloads import MAX_PAYLOAD
+from firmware_bridge.resample import Resampler
+from firmware_bridge.signals import WRIST, Block, Floats, Signal
+from firmware_bridge.transports.mqtt import Connection, Published
+from firmware_bridge.wire import frames, text, witmotion
+
+LONGEST_PAUSE = 30.0  # seconds of the recording: a night spent parked passes as quickly as this
+# MQTT cannot tell a sender that a subscriber is falling behind, so a replay keeps to what the service takes.
+MOST_MESSAGES = 1000  # a second
+MOST_BYTES = 1 << 20  # a second
+_IN_FLIGHT = 16
+_STEADY_BLOCK = 12
+
+
+class Pty:
+    """A pseudo-terminal that stands in for a device's port, at `path`."""
+
+    def __init__(self, link: Path | None = None) -> None:
+        """`link` is a fixed name for it, which lasts as long as it does."""
+        self._link = link
+
+    def __enter__(self) -> "Pty":
+        link = self._link
+        if (
+            link
+            and (link.exists() or link.is_symlink())
+            and not os.path.realpath(link).startswith("/dev/pts/")
+        ):
+            raise UserError(f"{link} exists already; remove it, or choose another name for the link")
+        self._device, self._port = os.openpty()
+        tty.setraw(self._port)
+        self.path = os.ttyname(self._port)
+        if link:
+            if link.is_symlink():
+                link.unlink()
+            link.symlink_to(self.path)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._link and os.path.realpath(self._link) == self.path and self._link.is_symlink():
+            self._link.unlink()
+        os.close(self._device)
+        os.close(self._port)
+
+    def write(self, data: bytes) -> None:
+        """Waits while the reader is behind."""
+        left = memoryview(data)
+        while left:
+            left = left[os.write(self._device, left) :]
+
+    def wait_for_reader(self) -> None:
+        """Return once someone has read or discarded a newline: pyserial discards what waits when it opens."""
+        self.write(b"\n")
+        self.drain()
+        time.sleep(0.25)  # a reader may discard again as it sets the port up
+
+    def drain(self) -> None:
+        """Return once the reader has taken everything, since closing throws the rest away."""
+        while True:
+            select([self._port], [], [], 0)  # has the kernel hand over what is on its way
+            if not any(fcntl.ioctl(self._port, termios.FIONREAD, bytes(4))):
+                return
+            time.sleep(0.01)
+
+
+def at_device_rate(blocks: Iterable[Block]) -> tuple[float, Iterator[Block]]:
+    """A steady recording's rate, and its rows exactly that far apart, as a reader that counts them assumes.
+
+    Rows that are so already are unchanged. A few lost samples are filled in just as scoring would fill them.
+    """
+    blocks = iter(blocks)
+    first = next(blocks)
+    steps = np.diff(_times(first))
+    if not (steps > 0).any():
+        raise UserError("the recording is too short to show its rate; give a longer one")
+    usual = np.median(steps[steps > 0])
+    exact = 1 / float(steps[np.abs(steps - usual) <= usual / 2].mean())
+    nominal = 5 * round(exact / 5)
+    whole = abs(exact - round(exact)) < 1e-4 * exact
+    rate = nominal if not whole and abs(nominal - exact) < 0.02 * exact else float(f"{exact:.4g}")
+    resampler = Resampler(rate)
+    runs = (run for block in chain([first], blocks) for run in resampler.push(*block))
+    return rate, (
+        Block(run.samples, run.origin + (run.offset + np.arange(len(run.samples))) / rate) for run in runs
+    )
+
+
+def paced(blocks: Iterable[Block], speed: float, step: int = 1) -> Iterator[Block]:
+    """Rows as they fall due, `step` at a time or a multiple. Deadlines count from the start, so none drifts."""
+    start, elapsed, last = time.monotonic(), 0.0, None
+    for block in blocks:
+        t, at = _times(block), 0
+        if not speed:
+            yield block
+            continue
+        due = (
+            elapsed
+            + np.diff(t, prepend=t[0] if last is None else last).clip(0, LONGEST_PAUSE).cumsum() / speed
+        )
+        elapsed, last = float(due[-1]), t[-1]
+        while at < len(t):
+            time.sleep(max(0.0, start + due[min(at + step, len(t)) - 1] - time.monotonic()))
+            ready = int(np.searchsorted(due, time.monotonic() - start, "right")) - at
+            stop = at + max(step, ready - ready % step)
+            yield Block(block.samples[at:stop], t[at:stop])
+            at = stop
+
+
+def play_serial(
+    blocks: Iterable[Block],
+    write: Callable[[bytes], object],
+    *,
+    signal: Signal = WRIST,
+    rate: float = 25,
+    format: str = "csv",
+    timed: bool = False,
+    speed: float = 1,
+) -> int:
+    """Send rows in a wire format, and return how many. With `timed`, each line begins with its time."""
+    rows, origin = 0, None
+    if format == "csv":
+        write(b"\n")  # a reader drops what comes before the first newline
+    for block in paced(blocks, speed):
+        samples, t = block.samples, _times(block)
+        origin = t[0] if origin is None else origin
+        if format == "frames":
+            write(frames.encode(samples, np.rint((t - origin) * rate).astype(int).tolist(), signal))
+        elif format == "witmotion":
+            write(witmotion.encode(samples))
+        else:
+            write(text.encode(np.column_stack((t.round(6), samples)) if timed else samples))
+        rows += len(samples)
+    return rows
+
+
+def play_mqtt(
+    blocks: Iterable[Block], connection: Connection, topic: str, signal: Signal, *, speed: float = 1
+) -> int:
+    """Publish rows as JSON with their times. Returns how many, once the broker has accepted them all."""
+    rows, earliest = 0, time.monotonic()
+    waiting: set[int | None] = set()
+
+    def settle(most: int) -> None:
+        while len(waiting) > most:
+            notices = connection.wait_for(lambda notice: isinstance(notice, Published))
+            waiting.difference_update(notice.ticket for notice in notices if isinstance(notice, Published))
+
+    usual = _STEADY_BLOCK if signal.steady else 1
+    largest = max(1, MAX_PAYLOAD // 32 // (len(signal.channels) + 1))
+    for block in paced(blocks, speed, usual):
+        table = np.column_stack((_times(block).round(6), block.samples))
+        size = (
+            largest if len(table) > usual * MOST_MESSAGES / 2 else min(usual, largest)
+        )  # far behind: catch up
+        for at in range(0, len(table), size):
+            columns = table[at].tolist() if size == 1 else table[at : at + size].T.tolist()
+            payload = msgspec.json.encode(dict(zip(("t", *signal.channels), columns, strict=True)))
+            time.sleep(max(0.0, earliest - time.monotonic()))
+            earliest = max(earliest, time.monotonic() - 0.05) + max(
+                1 / MOST_MESSAGES, len(payload) / MOST_BYTES
+            )
+            waiting.add(connection.publish(topic, payload, qos=1))
+            settle(_IN_FLIGHT)
+        rows += len(table)
+    settle(0)
+    return rows
+
+
+def _times(block: Block) -> Floats:
+    if block.t is None:
+        raise ValueError("a replay needs each row's time")
+    return block.t
