@@ -22,13 +22,16 @@ class Finding(NamedTuple):
     misleading: bool = False  # scores of such samples would be nonsense
 
 
+_TOO_LITTLE = Finding("the gyroscope reads far too little for this motion; if it gives rad/s, set its scale")
+
+
 class BandHealth:
     def __init__(self, unworn_after: float) -> None:
         self.fault: Finding | None = None
         self._unworn_after = unworn_after
         self._motionless = 0.0
         self._strikes = self._clean = 0
-        self._trusted = False
+        self._trusted = self._turned = False
 
     def look(self, rows: Floats, seconds: float) -> None:
         """Look at the newest rows; `seconds` have passed since the last look."""
@@ -40,6 +43,9 @@ class BandHealth:
         self._motionless = self._motionless + seconds if shake < _MOTIONLESS else 0.0
 
         finding = _diagnose(rows, gravity, shake, turn)
+        self._turned |= turn > 40
+        if finding is None and not self._turned and shake > 0.5 and _turns_unseen(rows):
+            finding, self._strikes = _TOO_LITTLE, _STRIKES  # physics allows no other reading of it
         if finding is None and self._motionless >= self._unworn_after:
             minutes = self._unworn_after / 60
             finding = Finding(f"the band has lain unworn for over {minutes:g} min; put it back on")
@@ -67,10 +73,21 @@ def _diagnose(rows: Floats, gravity: float, shake: float, turn: float) -> Findin
     if shake > _LIVELY and not turn:
         return Finding(f"the gyroscope is stuck while the accelerometer moves; {_RESET}")
     if shake > _LIVELY and turn < 12:
-        return Finding("the gyroscope reads far too little for this motion; if it gives rad/s, set its scale")
+        return _TOO_LITTLE
     if turn > 4200:
         return Finding("the gyroscope reads over 2,000 deg/s; if it gives raw counts, set its scale", True)
     return None
+
+
+def degrees_between(first: Floats, second: Floats) -> float:
+    return float(np.degrees(np.arctan2(np.linalg.norm(np.cross(first, second)), first @ second)))
+
+
+def _turns_unseen(rows: Floats) -> bool:
+    """Whether gravity swung round much further than the gyroscope can account for."""
+    edge = max(len(rows) // 5, 1)
+    swing = degrees_between(rows[:edge, :3].mean(axis=0), rows[-edge:, :3].mean(axis=0))
+    return swing > 30 and 0 < float(np.linalg.norm(rows[:, 3:], axis=1).mean()) * SPAN < swing / 5
 
 
 def _scale_hint(rows: Floats, gravity: float) -> str:

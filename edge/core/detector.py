@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edge.core.battery import BatteryMonitor
 from edge.core.engine import Engine
 from edge.core.events import Event
 from edge.core.model import Model
@@ -23,6 +24,8 @@ def open_monitor(
     engine: Engine, model: Model, tuning: Tuning, *, rate: float | None = None, every_window: bool = False
 ) -> Monitor:
     """The monitor that suits a model's signal. `rate` is the source's, for rows that come without times."""
+    if not model.card.reads.steady:
+        return BatteryMonitor(engine, model, tuning, every_window=every_window)
     kind = WristMonitor if model.card.reads == WRIST else SteadyMonitor
     return kind(engine, model, tuning, rate=rate, every_window=every_window)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.core.band import SPAN, BandHealth
+from edge.core.band import SPAN, BandHealth, degrees_between
 from edge.core.engine import Engine
 from edge.core.events import Alert
 from edge.core.model import Model
@@ -44,7 +44,7 @@ class WristMonitor(SteadyMonitor):
         super()._end_run()
 
     def _report_last_impact(self) -> None:
-        """The model needs the seconds after an impact. Without them, a hard one that stands out is an alert."""
+        """The model needs the seconds after an impact. Without them, a hard and lone one is an alert."""
         card = self.model.card
         history = self._windower.history[-self._windower.count :]
         g = np.linalg.norm(history[:, :3], axis=1)
@@ -55,7 +55,8 @@ class WristMonitor(SteadyMonitor):
         like_it = np.flatnonzero(g[: max(at - round(card.rate), 0)] > 0.7 * g[at])
         in_scale = np.median(g) < HARD_IMPACT
         if g[at] >= HARD_IMPACT and in_scale and len(np.unique(like_it // card.rate)) < 3:
-            reason = f"impact of {g[at]:.1f} g, then the signal was lost {(len(g) - 1 - at) / card.rate:.1f} s later"
+            after = (len(g) - 1 - at) / card.rate
+            reason = f"impact of {g[at]:.1f} g, then the signal was lost {after:.1f} s later"
             clip = self._clip(self.t, history.copy())
             self.raise_alert(Alert(kind="impact", severity="critical", t=self.t, reason=reason, clip=clip))
 
@@ -69,7 +70,7 @@ class WristMonitor(SteadyMonitor):
         if (lightest := g[max(at - second, 0) : at + 1].min()) < 0.6:
             reason += f" after a drop to {lightest:.1f} g"
         before, after = window[: max(at - second, 1), :3].mean(axis=0), window[-second:, :3].mean(axis=0)
-        if (turn := np.degrees(np.arctan2(np.linalg.norm(np.cross(before, after)), before @ after))) > 30:
+        if (turn := degrees_between(before, after)) > 30:
             reason += f", the wrist turned by {turn:.0f} degrees"
         moving = np.flatnonzero(np.abs(g[at:] - 1) > _STILL)
         still = (len(g) - at - 1 - (moving[-1] if len(moving) else 0)) / card.rate

@@ -30,7 +30,7 @@ class StreamState(Struct, kw_only=True):
     state: Literal["alarm", "fault", "idle", "learning", "ok"]
     alarm: dict[str, Any] | None = None  # the gravest, then newest, alert that nobody has acknowledged
     open_alarms: int = 0
-    open_ids: list[str] = []
+    open_ids: list[str] = []  # what can be acknowledged: the alarms, and a `blind` alert
     fault: str | None = None
     learning: float | None = None  # progress from 0 to 1
     muted_until: str | None = None

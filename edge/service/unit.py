@@ -70,7 +70,7 @@ WantedBy=multi-user.target
 
 
 class Unit(NamedTuple):
-    """A service that runs `edgefuse ARGUMENTS`. It must call `systemd.notify` and feed a `systemd.Watchdog`."""
+    """A service that runs `edgefuse ARGUMENTS`, which must notify systemd and feed its watchdog."""
 
     name: str
     description: str

@@ -302,7 +302,9 @@ class Connection:
             self.dropped += 1
         else:
             with suppress(UnicodeDecodeError):
-                message = Message(received.topic, received.payload, received.retain, monotonic(), receipt)
+                message = Message(
+                    received.topic, bytes(received.payload), received.retain, monotonic(), receipt
+                )
                 self._bytes_in += _cost(message)
                 self._post(message)
                 return

@@ -64,7 +64,7 @@ class _Device:
 
 
 class _Remote:
-    """pyserial's URL handlers block as they connect and close, and some have no descriptor: a thread hides both."""
+    """pyserial's URL handlers block, and some have no descriptor: a thread hides both."""
 
     def __init__(self, url: str, baud: int) -> None:
         self._near, far = socket.socketpair()

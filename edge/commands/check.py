@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+
+from firmware_bridge.errors import UserError
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option(
+    "--seconds",
+    type=click.FloatRange(4, 3600),
+    help="How long to listen.  [default: 8, or up to 35 for a battery that has not spoken]",
+)
+def command(config: Path, seconds: float | None) -> None:
+    """Try CONFIG, its models, its broker and its devices, and say what to fix. It raises no alert."""
+    # In a process of its own, because a build that does not suit the CPU kills whoever imports it.
+    if code := subprocess.run([sys.executable, "-c", "import onnxruntime"], capture_output=True).returncode:
+        raise UserError(f"onnxruntime does not load (status {code}); use a 64-bit system, and reinstall it")
+    from edge.service.checkup import checkup
+
+    problems = 0
+    for finding in checkup(config, seconds):
+        problems += not finding.good
+        mark = click.style("ok  ", fg="green") if finding.good else click.style("FIX ", fg="red", bold=True)
+        click.echo(f"{mark} {finding.subject}: {finding.text}")
+    click.echo(f"\n{problems} to fix." if problems else "\nAll is well.")
+    sys.exit(problems > 0)

@@ -1,0 +1,123 @@
+import math
+import signal
+from contextlib import ExitStack, closing
+from datetime import datetime
+from pathlib import Path
+from time import monotonic
+
+import click
+import numpy as np
+
+from edge.core.model import Model
+from edge.service.config import Config, StreamConfig, load_config
+from edge.service.sources.hub import Hub
+from edge.service.sources.intake import Intake, open_intake
+from firmware_bridge.errors import UserError
+from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.signals import Block, Floats, Signal
+from firmware_bridge.transports.mqtt import Connection
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), default=".", help="The folder for the recordings.")
+@click.option("--seconds", type=click.FloatRange(0), default=math.inf, help="Stop after this long.")
+@click.option("--channels", metavar="A,B,...", help="Record these channels, which no model reads yet.")
+def command(config: Path, out: Path, seconds: float, channels: str | None) -> None:
+    """Save CONFIG's live streams as recordings, one file for each, until Ctrl-C.
+
+    Stop the service first if it reads the same serial port.
+    """
+    settings = load_config(config)
+    names = tuple(name.strip() for name in channels.split(",")) if channels else ()
+    out.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        studio = _Studio(settings, Signal("custom", names, ("",) * len(names)) if names else None, out, stack)
+        hub = stack.enter_context(closing(Hub(settings, studio)))
+        connection = Connection(settings.mqtt, subscriptions=hub.subscriptions)
+        if hub.subscriptions:
+            stack.enter_context(connection)
+        end, checked = [monotonic() + seconds], 0.0
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: end.insert(0, 0.0))
+        while (now := monotonic()) < end[0]:
+            hub.listen(connection, min(now + 0.5, end[0]))
+            if now - checked >= 1:
+                hub.check(connection, checked := monotonic())
+                studio.tell_faults()
+        hub.drain()
+    if not (tapes := [tape for tape in studio.tapes.values() if tape.rows]):
+        raise UserError(f"no sample came, so nothing was saved; try `edgefuse check {config}`")
+    for tape in tapes:
+        click.echo(f"{tape.path}: {tape.rows} rows")
+
+
+class _Tape:
+    """One stream's recording. The file appears with the first sample."""
+
+    def __init__(self, path: Path, reads: Signal, rate: float, stack: ExitStack) -> None:
+        self.path, self.rows, self.t = path, 0, 0.0
+        self._reads, self._rate, self._stack = reads, rate, stack
+        self._writer: RecordingWriter | None = None
+        self._count = 0  # rows, and the rows that silences would have held
+        self._heard = 0.0
+        self._interrupted = False
+
+    def push(self, samples: Floats, t: Floats | None = None) -> None:
+        now = monotonic()
+        if t is None:
+            if self._interrupted:
+                self._count += max(
+                    round((now - self._heard) * self._rate) - len(samples), math.ceil(self._rate)
+                )
+            t = (self._count + np.arange(len(samples))) / self._rate
+            self._count += len(samples)
+        self._writer = self._writer or self._stack.enter_context(RecordingWriter(self.path, self._reads))
+        self._writer.write(Block(samples, t))
+        self.rows, self.t, self._heard, self._interrupted = self.rows + len(samples), float(t[-1]), now, False
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def seconds_until_due(self) -> float:
+        return 0.5
+
+
+class _Studio:
+    def __init__(self, config: Config, custom: Signal | None, folder: Path, stack: ExitStack) -> None:
+        self.tapes: dict[str, _Tape] = {}
+        self._folder, self._stack = folder, stack
+        self._expected = {stream.name: _expected(stream, custom) for stream in config.streams}
+        self._told: dict[str, tuple[Intake, str | None]] = {}
+
+    def expects(self, config: StreamConfig) -> tuple[Signal, float]:
+        return self._expected[config.name]
+
+    def open(self, config: StreamConfig, name: str, key: str | None) -> Intake:
+        reads, rate = self.expects(config)
+        stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+        path = self._folder / f"{stem}.csv"
+        while path.exists():
+            path = path.with_stem(f"{path.stem}+")
+        self.tapes[name] = _Tape(path, reads, config.source.rate or rate, self._stack)
+        intake = open_intake(config, self.tapes[name], reads, rate, monotonic())
+        self._told[name] = (intake, "")
+        return intake
+
+    def release(self, name: str) -> bool:
+        return False
+
+    def tell_faults(self) -> None:
+        for name, (intake, told) in self._told.items():
+            if intake.fault != told and (intake.fault or intake.started):
+                self._told[name] = (intake, intake.fault)
+                click.echo(f"{name}: {intake.fault or 'recording'}", err=True)
+
+
+def _expected(stream: StreamConfig, custom: Signal | None) -> tuple[Signal, float]:
+    if custom is None:
+        card = Model(stream.model).card
+        return card.reads, card.rate
+    if not stream.source.rate:
+        raise UserError(f"with --channels, stream {stream.name!r} needs a `rate` in its source; add one")
+    return custom, stream.source.rate

@@ -1,0 +1,65 @@
+"""The samples that led up to each alert, as ordinary recordings in a capped folder.
+
+A clip starts in `<stream>/unmarked/`. Marking moves it to a folder named for its class, which is how
+`edgefuse train` reads labels.
+"""
+
+import logging
+import re
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.signals import Block, Signal
+
+UNMARKED, FALSE_ALARM = "unmarked", "normal"
+MOST_MARKED = 2000  # these are someone's work, so at the cap new marks are refused and none is deleted
+
+log = logging.getLogger("edgefuse")
+
+
+class ClipFolder:
+    def __init__(self, folder: Path, keep: int) -> None:
+        self._folder, self._keep = folder, keep
+        self._unmarked: deque[Path] = deque()
+        with suppress(OSError):
+            self._unmarked.extend(
+                sorted(folder.glob(f"*/{UNMARKED}/*.csv"), key=lambda path: path.stat().st_mtime)
+            )
+
+    def save(self, stream: str, alert_id: str, signal: Signal, clip: Block) -> None:
+        while self._unmarked and len(self._unmarked) >= self._keep:
+            with suppress(OSError):
+                self._unmarked.popleft().unlink()
+        if not self._keep:
+            return
+        path = self._folder / stream / UNMARKED / f"{alert_id}.csv"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with RecordingWriter(path, signal) as writer:
+                writer.write(clip)
+            self._unmarked.append(path)
+        except (OSError, ValueError) as error:
+            log.warning("%s: cannot save the alert's clip (%s)", stream, error)
+            with suppress(OSError):
+                path.unlink()
+
+    def mark(self, stream: str, alert_id: str, label: str) -> None:
+        """File a clip under a class, or under another if it was marked before."""
+        try:
+            found = list((self._folder / stream).glob(f"*/{alert_id}.csv")) if alert_id.isalnum() else []
+            if not found:
+                log.warning("%s: there is no clip left to mark for that alert", stream)
+                return
+            if sum(path.parent.name != UNMARKED for path in self._folder.glob("*/*/*.csv")) >= MOST_MARKED:
+                log.warning("%s holds %d marked clips, its limit; move them away", self._folder, MOST_MARKED)
+                return
+            target = self._folder / stream / re.sub(r"[^\w-]", "_", label) / found[0].name
+            target.parent.mkdir(exist_ok=True)
+            found[0].rename(target)
+        except OSError as error:
+            log.warning("%s: cannot mark the clip (%s)", stream, error)
+            return
+        if found[0] in self._unmarked:
+            self._unmarked.remove(found[0])

@@ -1,0 +1,1 @@
+"""Where samples come from: ports and topics, and whether they are coming as they should."""

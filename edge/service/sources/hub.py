@@ -1,0 +1,101 @@
+"""All of a config's sources, waited on together. `run`, `check` and `record` listen through this."""
+
+import math
+from select import select
+from time import monotonic
+
+from paho.mqtt.matcher import MQTTMatcher
+
+from edge.service.config import Config
+from edge.service.sources.mqtt_feed import Host, MqttFeed
+from edge.service.sources.serial_feed import SerialFeed
+from edge.service.topics import reserved
+from firmware_bridge.errors import UserError
+from firmware_bridge.transports.mqtt import Connected, Connection, Disconnected, Message, Notice, Subscribed
+
+_MOUTHFUL = 256  # messages between looks at everything else
+_LAG = 2.0  # seconds behind the broker that count as overload
+_OVERLOAD_SHOWN = 10.0  # seconds
+
+
+class Hub:
+    def __init__(self, config: Config, host: Host) -> None:
+        self.mqtt_feeds: dict[str, MqttFeed] = {}
+        self.outage: str | None = None  # why nothing can come from the broker
+        self._serial_feeds: list[SerialFeed] = []
+        self._routes = MQTTMatcher()  # type: ignore[no-untyped-call]
+        self._caught_up_to = 0.0
+        self._dropped, self._overloaded_until = 0, 0.0
+        self._fresh = False
+        names = {stream.name for stream in config.streams}
+        readers: dict[str, list[MqttFeed]] = {}
+        for stream in config.streams:
+            try:
+                if stream.serial:
+                    intake = host.open(stream, stream.name, "")
+                    self._serial_feeds.append(SerialFeed(stream.serial, intake, *host.expects(stream)))
+                else:
+                    self.mqtt_feeds[stream.name] = feed = MqttFeed(stream, host, names)
+                    for topic in feed.gateway.filters:
+                        self._routes[topic] = readers.setdefault(topic, [])
+                        readers[topic].append(feed)
+            except UserError as error:
+                raise UserError(f"stream {stream.name!r}: {error}") from None
+        # QoS 0: a reading that comes late is worth less than the time spent acknowledging it.
+        self.subscriptions = [(topic, 0) for topic in readers]
+
+    def listen(self, connection: Connection, until: float) -> list[Notice]:
+        """Pass samples on. Returns once any were, or by `until`, with the connection's other notices."""
+        feeds = self._serial_feeds
+        while True:
+            wake_at = min([until, *(feed.wake_at for feed in feeds)])
+            waiting: list[Connection | SerialFeed] = [feed for feed in feeds if feed.wake_at == math.inf]
+            readable = select([connection, *waiting], (), (), max(wake_at - monotonic(), 0))[0]
+            now = monotonic()
+            news = [feed.attend(now) for feed in feeds if feed.wake_at <= now or feed in readable]
+            if connection in readable:
+                return [notice for notice in connection.poll(most=_MOUTHFUL) if not self._consume(notice)]
+            if any(news) or now >= until:
+                return []
+
+    def check(self, connection: Connection, now: float) -> None:
+        """Bring each stream's faults up to date. Call it about once a second."""
+        for serial_feed in self._serial_feeds:
+            serial_feed.check(now)
+        # What waits unread is not silence.
+        heard_until = self._caught_up_to if connection.backlog > _MOUTHFUL else now
+        if connection.dropped > self._dropped or now - heard_until > _LAG:
+            self._dropped, self._overloaded_until = connection.dropped, now + _OVERLOAD_SHOWN
+        overload = "overload: messages come faster than they are scored; move streams to another node"
+        for feed in self.mqtt_feeds.values():
+            feed.check(heard_until, self.outage or (overload if now < self._overloaded_until else None))
+            if connection.connected:
+                for topic, payload in feed.gateway.keepalives(now, self._fresh):
+                    connection.publish(topic, payload)
+        self._fresh = False
+
+    def drain(self) -> None:
+        """Pass on the bytes that wait for a window to be due."""
+        for feed in self._serial_feeds:
+            feed.drain(monotonic())
+
+    def close(self) -> None:
+        for feed in self._serial_feeds:
+            feed.close()
+
+    def _consume(self, notice: Notice) -> bool:
+        if isinstance(notice, Message):
+            self._caught_up_to = notice.arrived
+            if reserved(notice.topic):
+                return False
+            feeds = {feed for found in self._routes.iter_match(notice.topic) for feed in found}  # type: ignore[no-untyped-call]
+            for feed in feeds:
+                feed.take(notice)
+            return bool(feeds)
+        if isinstance(notice, Disconnected):
+            self.outage = notice.reason
+        elif isinstance(notice, Connected):
+            self.outage = None
+        elif isinstance(notice, Subscribed):
+            self._fresh = True
+        return False
