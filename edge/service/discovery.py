@@ -4,13 +4,14 @@ from typing import Any
 
 from msgspec import json
 
+from edge.core.battery.kinds import KINDS as BATTERY_KINDS
 from edge.core.card import Card
 from edge.service.topics import ROOT, Command, node_topic, stream_topic
 
 # Kinds that come from no model. Home Assistant drops an event whose type was not declared, so any other kind
 # arrives as `other`, with its real name in the `kind` attribute.
 _KINDS = ("blind", "test", "other")
-_SIGNAL_KINDS = {"wrist": ("fall", "impact")}
+_SIGNAL_KINDS = {"wrist": ("fall", "impact"), "battery": BATTERY_KINDS}
 _ALERT_FIELDS = ("id", "kind", "severity", "reason", "time", "score", "threshold", "repeat")
 
 

@@ -1,6 +1,7 @@
 """What is known of every node, stream and alert, in capped memory. The terminal and the page both show it."""
 
 import heapq
+import math
 from array import array
 from collections import Counter
 from datetime import UTC, datetime
@@ -38,6 +39,12 @@ class Stream(Struct):
     state: StreamState
     alarm: Alert | None = None
     trace: "array[float]" = field(default_factory=lambda: array("d"))  # time, score, time, score...
+
+    def note(self, score: float | None) -> None:
+        """Add to the trace, where NaN begins a time without scores."""
+        if score is not None or (self.trace and not math.isnan(self.trace[-1])):
+            self.trace.extend((time(), math.nan if score is None else score))
+            del self.trace[: -2 * TRACE_POINTS]
 
     def is_open(self, alert_id: str) -> bool:
         return alert_id in self.state.open_ids or (self.alarm is not None and self.alarm.id == alert_id)
@@ -80,6 +87,10 @@ class Board:
             case Status(online):
                 node = self._node(news.node)
                 was, node.online = node.online, online
+                if was and not online:
+                    for stream in self.streams.values():
+                        if stream.node == node.name:
+                            stream.note(None)
                 return was != online
             case Health(counters):
                 self._node(news.node).counters = counters
@@ -142,9 +153,7 @@ class Board:
                 del self.streams[next(chain(calm, self.streams))]
             stream = self.streams[key] = Stream(*key, state.fields)
         stream.state, stream.alarm = state
-        if stream.state.score is not None and not (news.retained and stream.trace):
-            stream.trace.extend((time(), stream.state.score))
-            del stream.trace[: -2 * TRACE_POINTS]
+        stream.note(None if self.is_offline(news.node) else stream.state.score)
         if stream.alarm:
             self._enter(news, stream.alarm)  # it may have been raised before we were listening
         for alert_id in stream.state.open_ids:

@@ -99,7 +99,6 @@ class News(NamedTuple):
     stream: str  # empty for news of the node itself
     item: Alert | State | Clip | Status | Health | Cleared
     payload: bytes
-    retained: bool
 
     @property
     def source(self) -> str:
@@ -114,7 +113,7 @@ def filters(*leaves: str) -> list[tuple[str, int]]:
     ]
 
 
-def read(topic: str, payload: bytes, retained: bool = False) -> News | None:
+def read(topic: str, payload: bytes) -> News | None:
     """The news in a message, or None if it has none or is malformed."""
     root, *names = topic.split("/")
     leaf = names.pop() if names else ""
@@ -139,7 +138,7 @@ def read(topic: str, payload: bytes, retained: bool = False) -> News | None:
                 return None
     except (ValueError, RecursionError):  # msgspec's errors, and bad UTF-8, are ValueErrors
         return None
-    return News(names[0], "".join(names[1:]), item, payload, retained)
+    return News(names[0], "".join(names[1:]), item, payload)
 
 
 class Seen:

@@ -26,6 +26,7 @@ BROKER_GRACE = 60.0  # seconds without the broker before saying so
 _RECONNECT = 30.0  # and for a node to find a restarted broker
 _UNWATCHED = "Nothing is watching its streams."
 _BROKER = ""  # its name among the absent, which no node can have
+_TITLES = {"blind": "Sensor is blind", "test": "Test alert"}
 _TONES: dict[str, Tone] = {"critical": "failure", "info": "info"}
 
 log = logging.getLogger("edgefuse")
@@ -157,7 +158,7 @@ def _wall_time() -> str:
 
 
 def _letter(source: str, alert: Alert) -> Letter:
-    kind = "Test alert" if alert.test else alert.kind[:1].upper() + alert.kind[1:].replace("_", " ")
+    kind = _TITLES.get(alert.kind) or alert.kind[:1].upper() + alert.kind[1:].replace("_", " ")
     facts = [
         f"Raised at {local_time(alert.time, dated=True)}." if alert.time else "",
         f"Reminder {alert.repeat}: nobody has acknowledged it." if alert.repeat else "",

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from socketserver import ThreadingTCPServer
 from threading import BoundedSemaphore, Thread
+from time import sleep
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -22,6 +23,7 @@ from firmware_bridge.errors import UserError
 
 MAX_CONNECTIONS = 64
 MAX_BODY = 1024
+_PACE = 0.25  # the least time between a page's updates
 _LONG_POLL = 3.0  # seconds; the page takes a much longer silence to mean that the server is gone
 
 _FILES = {
@@ -114,6 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
         node, stream = query.get("node", ""), query.get("stream", "")
         match self.command, path:
             case "GET", "/api/board":
+                if query.get("after"):
+                    sleep(_PACE)  # here, because a browser slows the timers of a hidden tab
                 with viewer.changed:
                     viewer.changed.wait_for(lambda: str(viewer.version) != query.get("after"), _LONG_POLL)
                     board = snapshot(viewer.board, query.get("search", ""))

@@ -1,12 +1,14 @@
 """The board in a terminal: a live table, or lines for a log or a pipe."""
 
 import json
+import math
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from itertools import chain
 
 import msgspec
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
@@ -81,11 +83,17 @@ class Screen:
         head = self._head()
         room = options.size.height - sum(len(console.render_lines(part)) for part in head) - 5
         entries = board.entries(max(room // 3, room - len(board.streams), 1))
-        yield from head
-        yield Text()
-        yield self._streams(max(room - len(entries), 1), wide=options.max_width >= 70)
-        yield Text()
-        yield self._alerts(entries)
+        streams = self._streams(max(room - len(entries), 1), wide=options.max_width >= 70)
+        alerts = self._alerts(entries)
+        whole = Group(*head, Text(), streams, Text(), alerts)
+        lines = console.render_lines(whole, options.reset_height(), new_lines=True)
+        if len(lines) <= options.size.height:
+            yield from chain.from_iterable(lines)
+            return
+        for table in (streams, alerts):  # no room for whole reasons: cut each to a line
+            if isinstance(table, Table):
+                table.columns[-1].no_wrap = True
+        yield whole
 
     def _head(self) -> list[RenderableType]:
         board = self._board
@@ -138,14 +146,14 @@ class Screen:
 
 
 def _table(*headers: str) -> Table:
-    """One line a row; the last column takes the width that is left."""
+    """The last column takes the width that is left."""
     columns = [Column(header, no_wrap=True, max_width=28) for header in headers[:-1]]
-    columns.append(Column(headers[-1], no_wrap=True, ratio=1))
+    columns.append(Column(headers[-1], ratio=1))
     return Table(*columns, box=None, expand=True, pad_edge=False, header_style="dim underline")
 
 
 def _sparkline(stream: Stream) -> str:
-    scores = stream.trace[1::2][-_TRACE_WIDTH:]
+    scores = [score for score in stream.trace[1::2] if not math.isnan(score)][-_TRACE_WIDTH:]
     return "".join(_BARS[round(min(max(score, 0), 1) * (len(_BARS) - 1))] for score in scores)
 
 

@@ -38,7 +38,7 @@ class Viewer:
             for notice in notices:
                 match notice:
                     case Message():
-                        if item := news.read(notice.topic, notice.payload, notice.retained):
+                        if item := news.read(notice.topic, notice.payload):
                             changes += [item] if self.board.take(item) else []
                         elif notice.payload:
                             self._malformed += 1

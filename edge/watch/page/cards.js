@@ -7,10 +7,10 @@ const CONDITIONS = {
   alarm: ["Alarm", "bad"], offline: ["Offline", "warn"], fault: ["Fault", "warn"],
   learning: ["Learning", "busy"], ok: ["OK", "good"], idle: ["Idle", "none"],
 };
-const SHORTEST_TRACE = 120, LONGEST_TRACE = 3600; // seconds
+const SHORTEST_TRACE = 60, LONGEST_TRACE = 3600; // seconds
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const kindName = (kind) => sentence(kind.replaceAll("_", " "));
+export const kindName = (kind) => (kind === "blind" ? "Sensor is blind" : sentence(kind.replaceAll("_", " ")));
 const fixed = (value) => value?.toFixed(2) ?? "";
 
 export function show(element, text, tone) {
@@ -52,7 +52,7 @@ export function alertCard(first, server) {
   card.false.onclick = send({ command: "mark", real: false }, "Marked as a false alarm");
   show(card.kind, kindName(first.kind));
   show(card.source, `${node} / ${stream}`);
-  show(card.reason, sentence(first.reason));
+  show(card.reason, first.reason);
   card.members.append(...first.members.map(voteRow));
   if (first.score !== null) card.fused.append(voteRow({ name: "Score", probability: first.score }));
   if (first.threshold !== null) card.fused.append(voteRow({ name: "Threshold", probability: first.threshold }));
@@ -97,7 +97,7 @@ function streamDetail(stream) {
   if (stream.offline) return [alarm, `${stream.node} is offline, so nothing is watching this stream`];
   return [
     alarm,
-    stream.fault && sentence(stream.fault),
+    stream.fault,
     stream.learning !== null && `Learning what is normal: ${Math.round(100 * stream.learning)}%`,
     stream.muted_until && `Muted until ${clock(stream.muted_until)}`,
     stream.label && `Now: ${stream.label}`,
@@ -114,15 +114,16 @@ export function streamCard({ node, name }, server) {
   show(card.name, `${node} / ${name}`);
 
   function update(stream, { live, now }) {
-    const [word, tone] = CONDITIONS[stream.condition], { trace } = stream;
+    const [word, usual] = CONDITIONS[stream.condition], { trace } = stream;
+    const tone = stream.alarm && stream.alarm.severity !== "critical" ? "warn" : usual;
     show(card.condition, word, tone);
     card.root.dataset.tone = tone;
-    show(card.detail, streamDetail(stream).filter(Boolean).join(". "));
-    card.trace.hidden = card.scale.hidden = !trace.length;
+    show(card.detail, streamDetail(stream).filter(Boolean).join("\n"));
+    card.trace.hidden = card.scale.hidden = !trace.length || stream.offline;
     if (trace.length && live) {
-      const scoring = stream.score !== null && !stream.offline && !stream.fault;
+      const scoring = stream.score !== null;
       const span = Math.min(LONGEST_TRACE, Math.max(SHORTEST_TRACE, now - trace[0]));
-      card.trace.replaceChildren(tracePlot(trace, stream.threshold, now - span, scoring ? now : trace.at(-2), now));
+      card.trace.replaceChildren(tracePlot(trace, stream.threshold, now - span, now));
       show(card.span, `Last ${duration(span)}`);
       const threshold = stream.threshold === null ? "" : `, alerts at ${fixed(stream.threshold)}`;
       show(card.score, scoring ? `Score ${fixed(stream.score)}${threshold}` : "Not scoring");

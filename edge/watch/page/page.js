@@ -143,5 +143,5 @@ for (;;) {
     lost = true;
   }
   render();
-  await pause(lost ? 1000 : 250);
+  if (lost) await pause(1000);
 }

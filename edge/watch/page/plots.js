@@ -31,18 +31,19 @@ export function duration(seconds) {
   return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
-// `trace` is time, score, time, score... A score holds until the next one, or until `end`.
-export function tracePlot(trace, threshold, start, end, now) {
+// `trace` is time, score, time, score... A score holds until the next one; null is no score.
+export function tracePlot(trace, threshold, start, now) {
   const scores = trace.filter((_, index) => index % 2);
-  const x = scale(start, now), y = scale(Math.max(1, threshold ?? 0, ...scores), 0);
-  const at = (time) => Math.max(0, x(time));
-  const steps = scores.map((score, index) => `V${y(score)}H${at(trace[2 * index + 2] ?? end)}`).join("");
-  return drawing("Recent scores", [
-    ["grid", `M0 ${SIZE}H${SIZE}`],
-    ["threshold", threshold === null ? "" : `M0 ${y(threshold)}H${SIZE}`],
-    ["area", `M${at(trace[0])} ${SIZE}${steps}V${SIZE}Z`],
-    ["line", `M${at(trace[0])} ${y(scores[0])}${steps}`],
-  ]);
+  const x = scale(start, now), y = scale(Math.max(1, threshold, ...scores), 0);
+  let line = "", area = "";
+  scores.forEach((score, index) => {
+    const from = Math.max(0, x(trace[2 * index])), to = x(trace[2 * index + 2] ?? now);
+    if (score === null || to < 0) return;
+    line += `${line && scores[index - 1] !== null ? "L" : "M"}${from} ${y(score)}H${to}`;
+    area += `M${from} ${SIZE}V${y(score)}H${to}V${SIZE}Z`;
+  });
+  const limit = threshold === null ? "" : `M0 ${y(threshold)}H${SIZE}`;
+  return drawing("Recent scores", [["grid", `M0 ${SIZE}H${SIZE}`], ["threshold", limit], ["area", area], ["line", line]]);
 }
 
 // Channels share a plot when they are neighbours with one unit, so a pack's volts do not flatten a cell's.

@@ -36,6 +36,11 @@ def test_an_alert_of_any_kind_reaches_the_event_entity(own, kind):
     assert (event["kind"], event["reason"], event["repeat"]) == (kind, '"<b>', None)
 
 
+def test_a_battery_declares_its_own_kinds():
+    entity = announce(signal="battery")[1]["components"]["alert"]
+    assert json.loads(render(entity["value_template"], alert(kind="runaway")))["event_type"] == "runaway"
+
+
 def test_sensors_follow_the_state():
     entities = announce()[1]["components"]
 
