@@ -84,8 +84,8 @@ def test_an_earlier_alarm_is_shown_behind_a_token_and_only_as_text(broker, clien
         "id": odd["id"],
         "channels": ["<u>", "b"],
         "units": ["<s>", "V"],
-        "t": [0],
-        "samples": [[1, None]],
+        "t": [0, 1, 2, 9000],
+        "samples": [[1, None]] * 4,
     }
     client.publish("edgefuse/<a>/<hr>/clip", clip, retain=True)
     client.publish("edgefuse/<a>/<hr>/state", alarmed(odd) | {"fault": NASTY, "score": 1e300}, retain=True)
@@ -97,10 +97,22 @@ def test_an_earlier_alarm_is_shown_behind_a_token_and_only_as_text(broker, clien
         expect(page.locator("h1")).to_have_text("<b>x</b> on <a> / <hr>")
         expect(page.locator(".reason")).to_contain_text("<img src=x onerror=alert(1)>")
         expect(page.locator(".legend")).to_have_text("<s><u>")
+        assert page.locator(".plot path.series-0").get_attribute("d").count("M") == 2  # broken at the pause
         assert page.locator("main :is(a, b, hr, img, s, u)").count() == 0
         assert page.evaluate("() => document.documentElement.scrollWidth") == 360
         press(page, "Acknowledge")
         assert client.wait("<a>/<hr>/command") == {"command": "acknowledge", "id": odd["id"]}
+
+
+def test_a_fleet_shows_its_most_urgent_streams_and_can_be_searched(broker, client, page):
+    for n in range(60):
+        client.publish(f"edgefuse/fleet/s{n}/state", {"state": "fault" if n == 9 else "ok"}, retain=True)
+    with Watch(broker.url, "--web", "--port", 0) as watch:
+        page.goto(watch.address)
+        expect(page.locator("#more")).to_contain_text("Showing 48 of 60")
+        expect(page.locator(".stream h3").first).to_have_text("fleet / s9")
+        page.get_by_role("searchbox").fill("s59")
+        expect(page.locator(".stream h3")).to_have_text(["fleet / s59"])
 
 
 def test_it_is_never_all_quiet_without_its_broker_its_node_or_its_server(broker, client, page):

@@ -113,7 +113,7 @@ export function streamCard({ node, name }, server) {
   card.test.onclick = send({ command: "test" }, "Asked for a test alert");
   show(card.name, `${node} / ${name}`);
 
-  function update(stream, { live, now }) {
+  function update(stream, { live, now, alerts }) {
     const [word, usual] = CONDITIONS[stream.condition], { trace } = stream;
     const tone = stream.alarm && stream.alarm.severity !== "critical" ? "warn" : usual;
     show(card.condition, word, tone);
@@ -129,8 +129,9 @@ export function streamCard({ node, name }, server) {
       show(card.score, scoring ? `Score ${fixed(stream.score)}${threshold}` : "Not scoring");
     }
     // One alarm is answered on its own card, where the evidence is.
-    card.acknowledge.hidden = stream.open_alarms < 2;
-    show(card.acknowledge, `Acknowledge all ${stream.open_alarms}`);
+    const listed = alerts.some((alert) => alert.id === stream.alarm?.id);
+    card.acknowledge.hidden = !stream.alarm || (listed && stream.open_alarms < 2);
+    show(card.acknowledge, stream.open_alarms < 2 ? "Acknowledge" : `Acknowledge all ${stream.open_alarms}`);
     card.mute.hidden = Boolean(stream.muted_until);
     card.unmute.hidden = !stream.muted_until;
     enable(card.root, live && !stream.offline);
@@ -143,8 +144,8 @@ export function nodeRow({ name }) {
   show(row.name, name);
   function update({ online, counters }) {
     show(row.status, ...(online ? ["Online", "good"] : online === null ? ["Unknown", "none"] : ["Offline", "warn"]));
-    const listed = Object.entries(counters).map(([key, value]) => `${key.replaceAll("_", " ")} ${value.toLocaleString()}`);
-    show(row.counters, listed.join(" · ") || "No counters yet");
+    show(row.keys, Object.keys(counters).join("\n") || "No counters yet");
+    show(row.values, Object.values(counters).map((value) => value.toLocaleString()).join("\n"));
   }
   return { root: row.root, update };
 }

@@ -88,7 +88,7 @@ function summary(total) {
 }
 
 function render() {
-  const live = !lost && !board.problem, context = { live, now: board.now };
+  const live = !lost && !board.problem, context = { live, now: board.now, alerts: board.alerts };
   const total = Object.values(board.counts).reduce((sum, n) => sum + n, 0);
   const [headline, subline, tone] = summary(total);
   show($("headline"), headline);

@@ -3,6 +3,7 @@
 const SIZE = 1000;
 const SERIES = 4; // colours, and so lines in one plot
 const MAX_PLOTS = 8;
+const PAUSE = 30; // usual steps between rows
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -65,14 +66,28 @@ function roundRange(values) {
   return [Math.floor(low / step) * step, Math.ceil(high / step) * step];
 }
 
+// Where each row goes. A long pause, as of a parked pack, would squeeze the rest, so it becomes a small gap.
+function timeline(t) {
+  const steps = t.map((time, row) => time - (t[row - 1] ?? time));
+  const usual = [...steps].sort((a, b) => a - b)[steps.length >> 1], longest = PAUSE * usual || Infinity;
+  const gap = (usual * steps.length) / 25, places = [];
+  let pauses = 0;
+  for (const step of steps) {
+    if (step > longest) pauses += 1;
+    places.push({ at: (places.at(-1)?.at ?? 0) + (step > longest ? gap : step), pauses });
+  }
+  return places;
+}
+
 export function clipPlots(clip) {
-  const first = clip.t[0], last = clip.t.at(-1), x = scale(first, last);
+  const places = timeline(clip.t), end = places.at(-1), x = scale(0, end.at);
   const plots = groups(clip).map(({ unit, lines }) => {
     const [low, high] = roundRange(lines.flatMap((line) => line.values).filter((value) => value !== null));
     const y = scale(high, low);
     const paths = lines.map(({ values }, index) => {
-      const points = values.flatMap((value, row) => (value === null ? [] : `${x(clip.t[row])} ${y(value)}`));
-      return [`series-${index}`, `M${points.join("L")}h0`];
+      const points = places.map((place, row) => ({ ...place, value: values[row] })).filter(({ value }) => value !== null);
+      const moves = points.map(({ at, pauses, value }, n) => `${pauses === points[n - 1]?.pauses ? "L" : "M"}${x(at)} ${y(value)}h0`);
+      return [`series-${index}`, moves.join("")];
     });
     const zero = low < 0 && high > 0 ? `M0 ${y(0)}H${SIZE}` : "";
     const names = lines.map(({ name }, index) => element("span", `series-${index}`, name));
@@ -82,7 +97,7 @@ export function clipPlots(clip) {
       drawing(lines.map((line) => line.name).join(", "), [["grid", `M0 0H${SIZE}M0 ${SIZE}H${SIZE}${zero}`], ...paths]),
     );
   });
-  const marks = [`${duration(last - first)} before`, "alert"].map((text) => element("span", "", text));
-  plots.at(-1)?.append(element("div", "x-axis", ...marks));
+  const marks = [`${duration(clip.t.at(-1) - clip.t[0])} before`, end.pauses ? "pauses cut out" : "", "alert"];
+  plots.at(-1)?.append(element("div", "x-axis", ...marks.map((text) => element("span", "", text))));
   return plots;
 }

@@ -84,6 +84,14 @@ def test_an_alert_that_was_handed_over_but_not_yet_saved_comes_again(start, clie
     start(phone).until(lambda: phone.got)
 
 
+def test_alerts_go_out_when_the_disk_cannot_be_written(start, client, phone, tmp_path):
+    (tmp_path / "state").touch()  # a file, where the folder should be
+    notifier = start(phone)
+    for number in range(25):  # more than the broker hands over without an answer
+        client.publish(ALERT, alert(str(number)))
+    notifier.until(lambda: len(phone.got) == 25)
+
+
 def test_a_hanging_url_does_not_hold_up_another(start, client, phone):
     release = threading.Event()
     with Phone(lambda message: release.wait(30) and 200) as slow:

@@ -1,5 +1,7 @@
 import json
+import os
 import signal
+import subprocess
 
 import pytest
 from rich.console import Console
@@ -7,7 +9,7 @@ from rich.console import Console
 from edge.watch.board import Board
 from edge.watch.terminal import Screen
 from tests.edge.watch.parts import ALERT, NASTY, STATE, STATUS, Watch, alarmed, alert, news
-from tests.harness import edgefuse, free_port, wait_until
+from tests.harness import EDGEFUSE, edgefuse, free_port, wait_until
 
 
 def test_json_is_one_flushed_line_for_each_alert(broker, client):
@@ -39,6 +41,24 @@ def test_a_pipe_gets_readable_lines_even_across_a_broker_restart(broker, client)
         "home/wrist  ALERT fall (critical, score 0.97): hit [2J hard\n",
         "home  OFFLINE\n",
     ]
+
+
+def test_a_terminal_gets_the_live_table_and_is_restored_after_ctrl_c(broker, client):
+    client.publish(STATE, {"state": "fault", "fault": "no\x1b]0;x\x07data"}, retain=True)
+    screen, terminal = os.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    with subprocess.Popen([*EDGEFUSE, "watch", broker.url], stdout=terminal, env=environment) as watch:
+        os.close(terminal)
+        try:
+            shown = b""
+            while b"no ]0;x data" not in shown:
+                shown += os.read(screen, 65_536)
+        finally:
+            watch.send_signal(signal.SIGINT)
+        while b"\x1b[?1049l" not in shown:  # leaves the alternate screen
+            shown += os.read(screen, 65_536)
+    os.close(screen)
+    assert watch.returncode == 0
 
 
 def test_a_wrong_address_is_one_line():
