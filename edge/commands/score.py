@@ -33,6 +33,8 @@ def command(model: str, recordings: tuple[Path, ...], windows: bool, layout: Lay
     error, and the exit status is 1 if a recording could not be read or judged.
     """
     loaded, failed = Model(model), False
+    if loaded.card.signal == "table":  # rows stand alone, and their `t` is their number
+        layout = msgspec.structs.replace(layout, rate=layout.rate or 1)
     for path in without_gyroscope_files(recordings):
         monitor = open_monitor(Engine(), loaded, Tuning(**tuning), every_window=windows)
         try:

@@ -57,7 +57,8 @@ class SteadyMonitor(Monitor):
     def judge(self, verdict: Verdict) -> None:
         card, scores = self.model.card, verdict.output("scores")
         if self.trigger is None:
-            self._classify(verdict, int(scores.argmax()))
+            best = verdict.output("costs").argmin() if "costs" in verdict.outputs else scores.argmax()
+            self._classify(verdict, int(best))
             return
         self.score = float(scores[-1])
         if self.every_window:
@@ -79,7 +80,7 @@ class SteadyMonitor(Monitor):
 
     def _classify(self, verdict: Verdict, best: int) -> None:
         label, self.score = self.model.card.classes[best], float(verdict.output("scores")[best])
-        if self.every_window or label != self.label:
+        if self.every_window or label != self.label or self.model.card.signal == "table":
             self.engine.emit(
                 self, Reading(t=verdict.t, label=label, score=self.score, members=verdict.votes(best))
             )

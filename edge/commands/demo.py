@@ -1,0 +1,74 @@
+import click
+import numpy as np
+
+from edge.demo.stage import staged
+from firmware_bridge.replay import Pty, paced, play_mqtt
+from firmware_bridge.signals import BATTERY, Block
+from firmware_bridge.simulated import pack, wristband
+from firmware_bridge.wire import text
+
+_SCENES = (
+    ("walking", 4, "walking"),
+    ("clapping", 3, "clapping"),
+    ("sitting", 4, "sitting down hard"),
+    ("walking", 3, "walking"),
+    ("fall", 3, "a fall"),
+    ("lying", 3, "lying on the floor"),
+)
+_DAY = 86_400
+
+
+@click.command()
+@click.argument("signal", type=click.Choice(["wrist", "battery"]), default="wrist")
+def command(signal: str) -> None:
+    """See the whole path work: a simulated device, the real service, a broker on loopback and a subscriber."""
+    if signal == "wrist":
+        _wrist()
+    else:
+        _battery()
+
+
+def _introduce(device: str, model: str) -> None:
+    click.secho(f"The signal is simulated: {device}.", bold=True)
+    click.echo(f"The rest is real: the service, the shipped {model} model, and an MQTT broker on loopback.\n")
+
+
+def _wrist() -> None:
+    _introduce("a 25 Hz wristband on a pseudo-terminal", "wrist-fall")
+    samples, t = wristband.simulate([(scene, seconds) for scene, seconds, _ in _SCENES])
+    assert t is not None
+    starts = np.cumsum([0, *(seconds for _, seconds, _ in _SCENES)])
+    captions = dict(zip(starts.tolist(), (caption for _, _, caption in _SCENES), strict=False))
+    with Pty() as pty, staged(f'name = "wrist"\nmodel = "wrist-fall"\nserial.port = "{pty.path}"') as stage:
+        pty.write(b"\n")
+        for block in paced([Block(samples, t)], speed=1):
+            assert block.t is not None
+            stage.when = f"{block.t[-1]:.1f} s"
+            for start in [start for start in captions if start <= block.t[-1]]:
+                stage.say("wristband", captions.pop(start))
+            pty.write(text.encode(block.samples))
+            stage.listen()
+        stage.wait_for_alert("fall")
+    click.echo(f"\nOne simulated fall, and {len(stage.alerts)} alert{'s' * (len(stage.alerts) > 1)}.")
+
+
+def _battery() -> None:
+    _introduce("weeks of a pack's telemetry over MQTT, played fast", "battery")
+    click.echo(
+        "The pack is healthy at first. Then one cell develops an internal short, and in the end runs away.\n"
+    )
+    life = pack.demo_life()
+    samples, t = life.block
+    assert t is not None
+    stream = f'name = "pack"\nmodel = "battery"\nchemistry = "{life.chemistry}"\nmqtt.topic = "bms/telemetry"'
+    with staged(stream) as stage:
+        stage.listen(0.3)
+        for day in np.unique(t // _DAY):
+            stage.when, today = f"day {day + 1:.0f}", t // _DAY == day
+            spread = 1000 * np.nanmedian(samples[today, 3] - samples[today, 4])
+            stage.say("pack", f"{today.sum()} readings, cells {spread:.0f} mV apart")
+            play_mqtt([Block(samples[today], t[today])], stage.device, "bms/telemetry", BATTERY, speed=0)
+            for _ in range(2):
+                stage.listen(0.1)
+        stage.wait_for_alert("runaway")
+    click.echo(f"\nOne simulated failure, and {len(stage.alerts)} alerts.")

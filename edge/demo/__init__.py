@@ -1,0 +1,1 @@
+"""The whole path on one machine: a simulated device, the real service, a broker and a subscriber."""
