@@ -1,0 +1,60 @@
+import pytest
+
+from edge.service.config import ConfigError, load_config
+
+GOOD = """
+node = "bedroom"
+state_dir = "state"
+
+[mqtt]
+url = "mqtt://127.0.0.1:1883"
+
+[[stream]]
+name = "wrist"
+model = "wrist-fall"
+serial = { port = "/dev/ttyACM0", baud = 115200, format = "csv", rate = 25 }
+
+[[stream]]
+name = "pack"
+model = "mine.onnx"
+chemistry = "lfp"
+mqtt = { topic = "bms/+/telemetry", format = "json" }
+"""
+
+
+def test_paths_start_from_the_configs_folder_and_windows_files_load(tmp_path):
+    (tmp_path / "c.toml").write_text(GOOD, encoding="utf-8-sig", newline="\r\n")
+    config = load_config(tmp_path / "c.toml")
+    assert config.state_path == tmp_path / "state"
+    assert [stream.model for stream in config.streams] == ["wrist-fall", str(tmp_path / "mine.onnx")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("state_dir", "statedir", "unknown key 'statedir'; did you mean 'state_dir'"),
+        ("baud", "buad", "unknown stream.serial key 'buad'; did you mean 'baud'"),
+        ("[[stream]]", "[[streams]]", "did you mean 'stream'"),
+        ("115200", '"fast"', "stream[0].serial.baud: expected int"),
+        ("115200", "0", "baud"),
+        ('"bedroom"', '"bed/room"', "node: use up to 64 letters"),
+        ('node = "bedroom"', "", "add the missing key node"),
+        ('"lfp"', '"lead"', "lfp"),
+        ('"pack"', '"wrist"', "two streams are named"),
+        ('mqtt = { topic = "bms/+/telemetry", format = "json" }', "", "either `serial` or `mqtt`"),
+        ("mqtt://127.0.0.1:1883", "127.0.0.1", "mqtt://HOST:PORT"),
+        ("mqtt://", "mqtt://me:hunter2@", "password file"),
+        ("[mqtt]", '[mqtt]\npassword = "hunter2"', "set password_file"),
+        ("[mqtt]", "[mqtt", "line 5"),
+        ("[mqtt]", "deep = " + "[" * 5000, "not valid TOML"),
+        ("[mqtt]", "#" * 2_000_000, "1 MB at most"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_gets_one_line_that_names_it(tmp_path, old, new, message):
+    (tmp_path / "c.toml").write_text(GOOD.replace(old, new))
+    with pytest.raises(ConfigError) as caught:
+        load_config(tmp_path / "c.toml")
+    assert message in str(caught.value)
+    assert "\n" not in str(caught.value)
+    assert "hunter2" not in str(caught.value)
