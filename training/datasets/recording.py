@@ -14,6 +14,7 @@ class Span(NamedTuple):
     start: float
     end: float
     label: str
+    impact: float | None = None  # a fall's hardest moment
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,0 +1,1 @@
+"""Models of steady signals: from labelled recordings and a recipe to a validated model file."""

@@ -1,0 +1,101 @@
+"""Wrist recordings as another device, mounting and person might have made them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from firmware_bridge.signals import Floats
+from training.datasets.recording import Recording, Span
+
+
+def disguised(recording: Recording, random: np.random.Generator) -> Recording:
+    """Another pace, strength, sample rate, mounting, range, bias and noise."""
+    samples, t = recording.samples, recording.t - recording.t[0]
+    if len(t) < 2:
+        return recording
+    own_rate = 1 / np.median(np.diff(t[:200])).clip(1e-4)
+    if recording.clip:  # it ends where its alert fired, so a slower copy needs more to follow
+        more = samples[-2 : -2 - round(1.5 * own_rate) : -1]
+        samples, t = np.vstack([samples, more]), np.append(t, t[-1] + np.arange(1, len(more) + 1) / own_rate)
+    pace = np.exp(random.uniform(-0.2, 0.2))
+    t = t / pace
+    rate = random.choice([20, 25, 50, 100, np.inf], p=[0.25, 0.2, 0.15, 0.1, 0.3])
+    if rate < 1.1 * own_rate:
+        samples, t = decimated(samples, t, rate, random.uniform())
+    if random.random() < 0.5:
+        samples = turned(samples, Rotation.random(rng=random).as_matrix())
+
+    accel = samples[:, :3] * random.normal(1, 0.02, 3) + random.normal(0, 0.03, 3)
+    size = np.maximum(np.linalg.norm(accel, axis=1, keepdims=True), 1)
+    accel *= (1 + (size - 1) * np.exp(random.uniform(-0.3, 0.25))) / size  # a softer or harder floor
+    gyro = samples[:, 3:] * pace * np.exp(random.uniform(-0.2, 0.2)) + random.normal(0, 2, 3)
+    noise = np.repeat([random.uniform(0, 0.015), random.uniform(0, 2)], 3)
+    samples = clipped(
+        np.hstack([accel, gyro]) + noise * random.standard_normal((len(t), 6), np.float32),
+        random.choice([2, 4, 8, 16], p=[0.05, 0.35, 0.3, 0.3]),
+        random.choice([250, 500, 2000], p=[0.35, 0.15, 0.5]),
+    )
+
+    def moved(time: float) -> float:
+        return float((time - recording.t[0]) / pace)
+
+    spans = tuple(
+        Span(moved(start), moved(end), label, None if impact is None else moved(impact))
+        for start, end, label, impact in recording.spans
+    )
+    return replace(recording, samples=samples, t=t, spans=spans)
+
+
+def decimated(samples: Floats, t: Floats, rate: float, phase: float = 0.0) -> tuple[Floats, Floats]:
+    """What a slower sensor with no filter would read: the nearest sample at each of its ticks."""
+    ticks = np.arange(t[0] + phase / rate, t[-1], 1 / rate)
+    nearest = np.searchsorted((t[1:] + t[:-1]) / 2, ticks)
+    heard = np.abs(t[nearest] - ticks) < 0.25  # a gap stays a gap
+    return samples[nearest[heard]], ticks[heard]
+
+
+def turned(samples: Floats, matrix: Floats) -> Floats:
+    """Rotated or mirrored. In a mirror, a rotation's axis flips the other way from an acceleration."""
+    return np.hstack([samples[:, :3] @ matrix, samples[:, 3:] @ matrix * np.linalg.det(matrix)])
+
+
+def clipped(samples: Floats, g: float, degrees: float) -> Floats:
+    limits = np.repeat([g, degrees], 3)
+    return np.clip(samples, -limits, limits)
+
+
+def sudden_stops(normal: Floats, falls: Floats, count: int, end: int, random: np.random.Generator) -> Floats:
+    """Vigorous windows that come to rest soon after row `end`, as exercise does and few recordings show.
+
+    The rest is borrowed from the end of falls, so that stillness alone stops being a sign of one.
+    """
+    vigour = np.linalg.norm(normal[:, :end, :3], axis=2).max(1).clip(max=5).astype(np.float64) ** 2
+    hosts = normal[random.choice(len(normal), count, p=vigour / vigour.sum())]
+
+    def rests() -> Floats:
+        tails = falls[random.integers(len(falls), size=count), -25:]
+        return np.pad(tails, ((0, 0), (hosts.shape[1] - 25, 0), (0, 0)), "reflect")
+
+    stopped = _graft(hosts, rests(), end + random.integers(0, 25, count))
+    starts = np.where(random.random(count) < 0.5, end - random.integers(35, 80, count), 0)
+    # Half of them also start from rest, like a single jump.
+    started = _graft(stopped[:, ::-1], rests(), hosts.shape[1] - starts)[:, ::-1]
+    return np.ascontiguousarray(started, np.float32)
+
+
+def _graft(hosts: Floats, donors: Floats, seams: Floats) -> Floats:
+    """Each host up to its seam and its donor after it, turned so that gravity points the same way there."""
+    rows = np.arange(hosts.shape[1]) - seams[:, None]
+    near = np.exp(-0.5 * (rows / 6) ** 2)
+    halfway = _unit(sum(_unit(np.einsum("nt,ntc->nc", near, each[:, :, :3])) for each in (hosts, donors)))
+    turn = 2 * halfway[:, :, None] * halfway[:, None] - np.eye(3)
+    donors = (donors.reshape(len(donors), -1, 3) @ turn).reshape(donors.shape)
+    blend = np.clip(rows / 8 + 0.5, 0, 1)[:, :, None]
+    grafted: Floats = hosts * (1 - blend) + donors * blend
+    return grafted
+
+
+def _unit(vectors: Floats) -> Floats:
+    units: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
+    return units

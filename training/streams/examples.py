@@ -1,0 +1,87 @@
+"""The rows that members learn from: the recordings' own windows first, then the augmented ones."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.card import Card
+from firmware_bridge.signals import Floats
+from training.datasets.recording import Recording
+from training.ensemble.folds import Indices
+from training.graph import Front
+from training.streams.augment import disguised, sudden_stops
+from training.streams.cutting import Windows, cut
+from training.streams.progress import progress
+from training.streams.recipe import Recipe
+from training.streams.targets import UNCLEAR, label_windows
+
+ALWAYS_TRAINS = -1  # the fold of marked clips, which are no fair sample of anything and so never test
+_CLIP_COPIES = 100  # a few marked clips have to hold their own among thousands of recordings
+_MOST_NORMAL = 6  # windows kept of a copy, so that long steady activities do not drown the rest
+_BATCH = 2048
+
+
+class Examples(NamedTuple):
+    views: dict[str, Floats]
+    y: Indices
+    fold: Indices
+
+
+def make_examples(
+    card: Card,
+    recipe: Recipe,
+    front: Front,
+    recordings: Sequence[Recording],
+    folds: Indices,
+    windows: Windows,
+) -> Examples:
+    y, fold = label_windows(card, recordings, windows), folds[windows.recording]
+    parts = [Examples(front(windows.values), y, fold)]
+    random = np.random.default_rng(recipe.seed)
+    waiting: list[tuple[Floats, Indices, Indices]] = []
+
+    def flush() -> None:
+        values, labels, places = map(np.concatenate, zip(*waiting, strict=True))
+        if len(labels):
+            parts.append(Examples(front(values), labels, places))
+        waiting.clear()
+
+    for values, labels, place in _copies(card, recipe, recordings, folds, random):
+        waiting.append((values, labels, np.full(len(labels), place)))
+        if len(waiting) * _MOST_NORMAL > _BATCH:
+            flush()
+    if card.gate and recipe.augment.sudden_stops:
+        for place in np.unique(fold):  # both halves of a graft come from one fold, so nothing leaks
+            normal, falls = (windows.values[(fold == place) & (y == label)] for label in (0, 1))
+            rows = sum(int(((part.fold == place) & (part.y == 0)).sum()) for part in parts)
+            if len(falls) and (count := int(recipe.augment.sudden_stops * rows)) and len(normal):
+                values = sudden_stops(normal, falls, count, card.gate.stop, random)
+                waiting.append((values, np.zeros(count, np.int64), np.full(count, place)))
+    if waiting:
+        flush()
+    return Examples(
+        {name: np.concatenate([part.views[name] for part in parts]) for name in parts[0].views},
+        np.concatenate([part.y for part in parts]),
+        np.concatenate([part.fold for part in parts]),
+    )
+
+
+def _copies(
+    card: Card, recipe: Recipe, recordings: Sequence[Recording], folds: Indices, random: np.random.Generator
+) -> Iterator[tuple[Floats, Indices, int]]:
+    augment = recipe.augment
+    if not augment.copies and not augment.event_copies:
+        return
+    for recording, fold in progress(zip(recordings, folds, strict=True), "Augmenting", len(recordings)):
+        count = augment.event_copies if card.policy and recording.spans else augment.copies
+        copies = [disguised(recording, random) for _ in range(_CLIP_COPIES if recording.clip else count)]
+        windows = cut(card, copies, check_units=False)
+        y = label_windows(card, copies, windows)
+        keep = y != UNCLEAR
+        if card.gate:
+            most = (
+                len(copies) * (0.5 if recording.spans else _MOST_NORMAL) * max(1, np.ptp(recording.t) / 120)
+            )
+            keep &= (y == 1) | (random.random(len(y)) * (y == 0).sum() < most)
+        yield windows.values[keep], y[keep], int(fold)

@@ -1,0 +1,92 @@
+"""A recipe: everything that decides what model `edgefuse train` makes from given recordings."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edge.core.card import Severity
+from firmware_bridge.errors import UserError, unknown
+from training.ensemble.fusion import WEIGHTINGS
+
+BUILT_IN = Path(__file__).parent.parent / "recipes"
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=0, le=200)]
+
+
+class MemberRecipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    kind: str
+    name: str = ""
+    sampling: str = "original"
+    settings: dict[str, Any] = {}
+
+
+class Augment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How many copies of each wrist recording to make, as if from another device and person."""
+
+    event_copies: Count = 0
+    copies: Count = 0
+    sudden_stops: Annotated[float, Meta(ge=0, le=1)] = 0.0  # as a share of the normal windows
+
+
+class Alarm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    budgets: Annotated[dict[str, Positive], Meta(min_length=1)]  # false alarms an hour, by sensitivity level
+    default: str = "normal"
+    kind: Annotated[str, Meta(pattern=r"^[\w-]{0,40}$")] = ""  # the event's label, unless given
+    severity: Severity = "critical"
+    confirm: Annotated[int, Meta(ge=1, le=100)] = 1
+    holdoff: Positive = 10.0
+
+
+class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str = ""
+    description: str = ""
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    folds: Annotated[int, Meta(ge=2, le=50)] = 5
+    features: Literal["channels", "impact"] = "channels"
+    rate: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    window: Positive | None = None  # seconds
+    hop: Positive | None = None
+    members: Annotated[tuple[MemberRecipe, ...], Meta(min_length=1, max_length=32)]
+    fusion: str = "auto"
+    calibrate: bool = True
+    costs: dict[str, Positive] = {}  # what a mistake on each class weighs
+    augment: Augment = Augment()
+    alarm: Alarm
+
+    def __post_init__(self) -> None:
+        if self.fusion not in WEIGHTINGS:
+            raise unknown("fusion", self.fusion, WEIGHTINGS)
+        if self.alarm.default not in self.alarm.budgets:
+            raise unknown("default sensitivity", self.alarm.default, self.alarm.budgets)
+
+
+def load_recipe(base: str, changes: str | Path | None = None) -> Recipe:
+    """A built-in recipe, with the keys of a file over it. `changes` may name another built-in one."""
+    if changes in (path.stem for path in BUILT_IN.glob("*.toml")):
+        base, changes = str(changes), None
+    settings = _read(BUILT_IN / f"{base}.toml")
+    for key, value in (_read(Path(changes)) if changes else {}).items():
+        both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+        settings[key] = settings[key] | value if both_tables else value
+    members = settings["members"] if isinstance(settings["members"], list) else []
+    settings["members"] = [{"kind": each} if isinstance(each, str) else each for each in members]
+    tables = [(settings, Recipe), (settings["alarm"], Alarm), (settings.get("augment"), Augment)]
+    for table, shape in [*tables, *((each, MemberRecipe) for each in settings["members"])]:
+        for key in table if isinstance(table, dict) else ():
+            if key not in shape.__struct_fields__:
+                raise unknown(f"key in {changes}", key, shape.__struct_fields__)
+    try:
+        return msgspec.convert(settings, Recipe)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{changes}: {error}" + ("" if "; " in str(error) else "; correct it")) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"{path} is not TOML ({error}); correct it") from None
