@@ -1,4 +1,4 @@
-"""Plays samples as their device would send them. `speed` is a multiple of real time, and 0 is without waiting."""
+"""Plays samples as their device would send them. `speed` is times real time, or 0 for no waiting."""
 
 import fcntl
 import os
@@ -94,15 +94,22 @@ def at_device_rate(blocks: Iterable[Block]) -> tuple[float, Iterator[Block]]:
     nominal = 5 * round(exact / 5)
     whole = abs(exact - round(exact)) < 1e-4 * exact
     rate = nominal if not whole and abs(nominal - exact) < 0.02 * exact else float(f"{exact:.4g}")
-    resampler = Resampler(rate)
-    runs = (run for block in chain([first], blocks) for run in resampler.push(*block))
-    return rate, (
-        Block(run.samples, run.origin + (run.offset + np.arange(len(run.samples))) / rate) for run in runs
-    )
+    return rate, _on_grid(chain([first], blocks), float(_times(first)[0]), rate)
+
+
+def _on_grid(blocks: Iterable[Block], origin: float, rate: float) -> Iterator[Block]:
+    period = round(1 / rate, 6)  # the resampler counts microseconds, so time is stretched to fit them
+    resampler = Resampler(1 / period)
+    for block in blocks:
+        slots = (_times(block) - origin) * rate
+        slots = np.where(np.abs(slots - slots.round()) < 2e-6 * rate, slots.round(), slots)
+        for run in resampler.push(block.samples, slots * period):
+            slots = run.origin / period + run.offset + np.arange(len(run.samples))
+            yield Block(run.samples, origin + slots / rate)
 
 
 def paced(blocks: Iterable[Block], speed: float, step: int = 1) -> Iterator[Block]:
-    """Rows as they fall due, `step` at a time or a multiple. Deadlines count from the start, so none drifts."""
+    """Rows as they fall due, in multiples of `step`. Deadlines count from the start, so none drifts."""
     start, elapsed, last = time.monotonic(), 0.0, None
     for block in blocks:
         t, at = _times(block), 0

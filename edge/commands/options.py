@@ -18,7 +18,7 @@ _BROKER_OPTIONS = {
 
 
 def broker_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the login and TLS options. They and the command's own `url` reach it as `broker`: None without a URL."""
+    """Add the login and TLS options. With the command's own `url` they make its `broker`, or None."""
 
     @wraps(command)
     def with_broker(*, url: str | None, protocol: Any, **others: Any) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from firmware_bridge.conventions.units import Scale, Scales, resolve_scales
+from firmware_bridge.conventions.units import Scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import WRIST, Signal
 
@@ -14,9 +14,6 @@ class Sensor(NamedTuple):
     scales: Scales
     columns: tuple[str, ...] = ()
     rate: float | None = None
-
-    def scales_with(self, overrides: Scales, signal: Signal) -> dict[str, Scale]:
-        return resolve_scales(self.scales, signal) | resolve_scales(overrides, signal)
 
 
 SENSORS = {

@@ -5,18 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import BATTERY, WRIST, Signal
 
 Scales = Mapping[str, float | str]  # by channel or group: a factor, a ratio such as "1/4096", or a unit
 
 GRAVITY = 9.80665  # m/s2
-GROUPS = {
-    "accel": WRIST.channels[:3],
-    "gyro": WRIST.channels[3:],
-    "cells": ("cell_max", "cell_min"),
-    "temps": ("temp_max", "temp_min"),
-}
+GROUPS: dict[str, tuple[str, ...]] = {"accel": WRIST.channels[:3], "gyro": WRIST.channels[3:], **PER_CELL}
 
 
 class Scale(NamedTuple):
@@ -57,7 +53,7 @@ def unit_scale(spelling: str, unit: str) -> Scale | None:
 
 
 def is_unit(text: str) -> bool:
-    return bool(re.fullmatch(r"[(\[].*[)\]]", text)) or any(unit_scale(text, unit) for unit in _UNITS)
+    return bool(re.fullmatch(r"-|[(\[].*[)\]]", text)) or any(unit_scale(text, unit) for unit in _UNITS)
 
 
 def unit_of(signal: Signal, channel: str) -> str:

@@ -7,16 +7,16 @@ Values come in rounds. A row holds the round's fresh values, and older ones unle
 A gateway that sends only changes bears a value out by its silence, once it has had time to send another.
 """
 
-import math
+from math import inf, isnan, nan
 
+from firmware_bridge.conventions.cells import FAMILY, PER_CELL, extreme, possible
 from firmware_bridge.gateways.payloads import MAX_CELLS
-from firmware_bridge.gateways.source import PER_CELL, Format
+from firmware_bridge.gateways.source import Format
 from firmware_bridge.signals import BATTERY
 
 HOLD = 100.0  # seconds: three of the longest periods
 HOLD_ON_CHANGE = 900.0
-_FAMILY = {name: family for family, pair in PER_CELL.items() for name in (family, *pair)}
-_JUMP = {"cells": 0.05, "temps": 3.0}
+_JUMP = {name: {"cells": 0.05, "temps": 3.0}[family] for name, family in FAMILY.items()}
 _MOVE = {"cells": 0.008, "temps": 1.5}
 
 
@@ -26,7 +26,7 @@ class Reading:
     def __init__(self, value: float, at: float) -> None:
         self.value, self.at, self.fresh = value, at, True
         self.trusted = value  # the last value that was no jump
-        self.anchor = value  # where it stood when its fellows were last checked against it
+        self.anchor = value  # where it stood when it last made its fellows stale
         self.doubted: float | None = None  # since when it may not be repeated
 
 
@@ -37,7 +37,7 @@ class Held:
         self._readings: dict[str, dict[str, Reading]] = {}  # by target, then by name
 
     def get(self, target: str, name: str) -> Reading | None:
-        return self._readings.get(target, {}).get(name)
+        return self._readings[target].get(name) if target in self._readings else None
 
     def put(self, target: str, name: str, value: float, at: float) -> None:
         readings = self._readings.setdefault(target, {})
@@ -47,12 +47,12 @@ class Held:
             return
         if value == reading.value and self._form.on_change is None:
             self._on_change = False
-        jump = _JUMP.get(_FAMILY.get(target, ""), math.inf)
+        jump = _JUMP.get(target, inf)
         if abs(value - reading.trusted) > jump and not abs(value - reading.value) <= jump:
             reading.doubted = at
         else:
             reading.doubted = None
-            reading.trusted = reading.trusted if math.isnan(value) else value
+            reading.trusted = reading.trusted if isnan(value) else value
         reading.value, reading.at, reading.fresh = value, at, True
 
     def complete(self) -> bool:
@@ -61,44 +61,45 @@ class Held:
 
     def row(self, at: float) -> list[float] | None:
         """End the round. None if it brought nothing that a row shows."""
-        hold = self._form.hold or (HOLD_ON_CHANGE if self._on_change else HOLD)
+        hold = -inf if self._form.whole else self._form.hold or (HOLD_ON_CHANGE if self._on_change else HOLD)
         live = {
-            target: [r for r in readings.values() if r.fresh or (at - r.at <= hold and not self._form.whole)]
+            target: [reading for reading in readings.values() if reading.fresh or at - reading.at <= hold]
             for target, readings in self._readings.items()
         }
         for family, pair in PER_CELL.items():
-            self._doubt_stale(
-                [r for target in (family, *pair) for r in live.get(target, ())], _MOVE[family], at
+            _doubt_stale(
+                [reading for target in (family, *pair) for reading in live.get(target, ())], family, at
             )
         row, news = [], False
         for channel in BATTERY.channels:
-            own = live.get(channel, [])
-            pool = [r for r in own if r.value == r.value][:1]
-            if not pool:
-                own = own + live.get(_FAMILY.get(channel, ""), [])
-                pool = [r for r in own if r.value == r.value]
-            news = news or any(r.fresh for r in pool or own)
-            chosen = (max if channel.endswith("max") else min)(pool, key=lambda r: r.value, default=None)
-            row.append(chosen.value if chosen and self._usable(chosen, at) else math.nan)
+            pool = live.get(channel, [])
+            chosen = next((reading for reading in pool if not isnan(reading.value)), None)
+            if not chosen and (cells := live.get(FAMILY.get(channel, ""))):
+                pool, value = pool + cells, extreme([cell.value for cell in cells], channel)
+                tied = [cell for cell in cells if cell.value == value]
+                chosen = max(tied, key=lambda cell: self._usable(cell, at), default=None)
+            news = news or any(reading.fresh for reading in pool)
+            row.append(chosen.value if chosen and self._usable(chosen, at) else nan)
         for readings in live.values():
             for reading in readings:
                 reading.fresh = False
         return row if news else None
 
-    def _doubt_stale(self, fellows: list[Reading], move: float, at: float) -> None:
-        moved = False
-        for reading in fellows:
-            if (
-                reading.fresh
-                and reading.value == reading.value
-                and not abs(reading.value - reading.anchor) <= move
-            ):
-                moved, reading.anchor = True, reading.value
-        for reading in fellows if moved else ():
-            if not reading.fresh and reading.doubted is None:
-                reading.doubted = at
-
     def _usable(self, reading: Reading, at: float) -> bool:
         if reading.fresh or reading.doubted is None:
             return True
         return self._on_change and at - reading.doubted >= self._form.settle
+
+
+def _doubt_stale(fellows: list[Reading], family: str, at: float) -> None:
+    moved = False
+    for reading in fellows:
+        if (
+            reading.fresh
+            and not abs(reading.value - reading.anchor) <= _MOVE[family]
+            and possible(reading.value, family)
+        ):
+            moved, reading.anchor = True, reading.value
+    for reading in fellows if moved else ():
+        if not reading.fresh and reading.doubted is None:
+            reading.doubted = at

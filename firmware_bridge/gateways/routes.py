@@ -3,9 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
+from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.errors import UserError
 from firmware_bridge.gateways.payloads import ABSENT, Unusable, find, parse_json, parse_value
-from firmware_bridge.gateways.source import PER_CELL, Format
+from firmware_bridge.gateways.source import Format
 
 
 class Value(NamedTuple):
@@ -75,6 +76,7 @@ class Routes:
             Value(target, name, value)
             for name, target in self._plain
             if (value := find(document, name)) is not ABSENT
+            and (target not in PER_CELL or type(value) is not int)  # "cells": 16 is a count
         ]
         for parent, key, target in self._numbered:
             if isinstance(holder := find(document, parent) if parent else document, dict):

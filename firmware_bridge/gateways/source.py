@@ -7,12 +7,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.units import Scale, charging_positive, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import BATTERY, Signal
 
 _PRESETS = Path(__file__).with_name("presets")
-PER_CELL = {"cells": ("cell_max", "cell_min"), "temps": ("temp_max", "temp_min")}
 
 Names = dict[str, str | tuple[str, ...]]  # by channel: its key, or its topic; or several that it may have
 
@@ -42,7 +42,7 @@ class Keepalive(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Format(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How a gateway publishes: a preset file, or a generic format, with the stream's settings laid over it."""
+    """How a gateway publishes: a preset or a generic format, with the stream's settings laid over it."""
 
     shape: Literal["json", "values"]
     under: str = ""  # a topic level that comes next, unless the stream's topic ends with it

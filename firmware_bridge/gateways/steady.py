@@ -1,5 +1,6 @@
 """Whole samples at a fixed rate: a number for each channel, or an array for each."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from firmware_bridge.gateways.routes import Value
 from firmware_bridge.signals import Block, Floats
 
 MAX_ROWS = 1024  # in a message
+UNEVEN = (
+    f"a message's values do not make rows; send a number a channel, or arrays of one length up to {MAX_ROWS}"
+)
 
 
 class SteadyAssembler(Assembler):
@@ -22,24 +26,17 @@ class SteadyAssembler(Assembler):
 
     def _take(self, values: list[Value], now: float) -> Block | None:
         plan = self._plan
-        found = {value.target: value.value for value in reversed(values)}
-        if plan.form.shape == "values":
-            if (found := self._gather(found)) == {}:
-                return None
+        found = {target: value for target, _, value in reversed(values)}
+        if plan.form.shape == "values" and not (found := self._gather(found)):
+            return None
         try:
-            samples = np.array([found[name] for name in plan.signal.channels], float).T
+            samples = _numbers([found[name] for name in plan.signal.channels]).T
         except KeyError as missing:
             raise Unusable(
                 f"a message has no {missing.args[0]}; send every channel, or set the mapping"
             ) from None
-        except (TypeError, ValueError, OverflowError):
-            samples = np.empty(0)
         if samples.ndim == 1:
             samples = samples[None]
-        if samples.ndim != 2 or not samples.size or len(samples) > MAX_ROWS:
-            raise Unusable(
-                f"a message needs a number for each channel, or arrays of one length up to {MAX_ROWS}"
-            )
         t = None if found.get("t") is None else row_times(found["t"], len(samples), plan)
         if not np.isfinite(samples).all():
             if not (whole := np.isfinite(samples).all(axis=1)).any():
@@ -48,21 +45,24 @@ class SteadyAssembler(Assembler):
         return Block(samples if self._scales is None else samples * self._scales[0] + self._scales[1], t)
 
     def _gather(self, found: dict[str, Any]) -> dict[str, Any]:
-        """Every channel's value once the last has come. A channel that comes twice begins a new sample."""
+        """Every channel's value, once the last has come. A channel that comes twice begins a new sample."""
         for name, value in found.items():
-            if isinstance(value, list) and len(value) > MAX_ROWS:
-                raise Unusable(f"a message has over {MAX_ROWS} values; send less in each")
             if name in self._gathered:
                 self._gathered.clear()
                 self.bad += 1
-            try:
-                self._gathered[name] = np.array(value, float)
-            except (TypeError, ValueError, OverflowError):
-                raise Unusable(f"{name} is not a number; check the stream's format and mapping") from None
+            self._gathered[name] = _numbers([value])[0]
         if len(self._gathered) < len(self._plan.signal.channels):
             return {}
         whole, self._gathered = self._gathered, {}
         return whole
+
+
+def _numbers(columns: list[Any]) -> Floats:
+    with suppress(TypeError, ValueError, OverflowError):
+        numbers = np.array(columns, float)
+        if numbers.ndim == 1 or (numbers.ndim == 2 and 0 < numbers.shape[1] <= MAX_ROWS):
+            return numbers
+    raise Unusable(UNEVEN)
 
 
 def row_times(t: Any, rows: int, plan: Plan) -> Floats:

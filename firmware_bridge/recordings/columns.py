@@ -1,13 +1,13 @@
 """Which of a table's columns hold each channel, and in what units."""
 
 import re
-from typing import NamedTuple
 
+from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.names import Heading, bare, stated_unit, understand
 from firmware_bridge.conventions.sensors import MORE, SKIP, find_sensor
 from firmware_bridge.conventions.units import (
-    GROUPS,
     Scale,
+    resolve_scales,
     unit_of,
     unit_scale,
 )
@@ -16,14 +16,11 @@ from firmware_bridge.recordings.layout import Layout
 from firmware_bridge.recordings.table import Table
 from firmware_bridge.signals import BATTERY, Signal
 
-
-class Columns(NamedTuple):
-    places: dict[str, list[int]]  # by channel, and "t". Several for per-cell values, or a date and a time.
-    scales: dict[str, Scale]  # where the layout or the header gives one
+Places = dict[str, list[int]]  # by channel, and "t". Several for per-cell values, or a date and a time.
 
 
-def find_columns(table: Table, signal: Signal, layout: Layout) -> Columns:
-    """What can be found, which may not be every channel. One that the layout skips has no place."""
+def find_columns(table: Table, signal: Signal, layout: Layout) -> tuple[Places, dict[str, Scale]]:
+    """The places of the channels that can be found, and the scales given. A skipped one has no place."""
     sensor = find_sensor(layout.preset, signal)
     if isinstance(layout.columns, tuple) and layout.columns:
         found = _in_order(layout.columns, table, signal)
@@ -31,8 +28,8 @@ def find_columns(table: Table, signal: Signal, layout: Layout) -> Columns:
         found = _in_order(sensor.columns, table, signal)
     else:
         found = _by_heading(table, signal, layout.columns if isinstance(layout.columns, dict) else {})
-    scales = sensor.scales_with(layout.scales, signal)
-    places: dict[str, list[int]] = {}
+    scales = resolve_scales(layout.scales, signal)
+    places: Places = {}
     for index, (channel, unit) in found:
         places.setdefault(channel, []).extend([] if index is None else [index])
         expected = unit_of(signal, channel)
@@ -44,7 +41,7 @@ def find_columns(table: Table, signal: Signal, layout: Layout) -> Columns:
             raise UserError(
                 f"{table.path} has {channel} in an unknown unit, {unit!r}; give --scales {channel}=FACTOR"
             )
-    return Columns(places, scales)
+    return places, resolve_scales(sensor.scales, signal) | scales
 
 
 def find_heading(table: Table, name: str) -> int:
@@ -82,8 +79,8 @@ def _in_order(names: tuple[str, ...], table: Table, signal: Signal) -> list[tupl
 
 def _by_heading(table: Table, signal: Signal, mapping: dict[str, str]) -> list[tuple[int | None, Heading]]:
     found: list[tuple[int | None, Heading]] = []
-    groups = {name: GROUPS[name] for name in ("cells", "temps") if signal == BATTERY}
-    known = groups | {name: (name,) for name in ("t", *signal.channels)}
+    groups = PER_CELL if signal == BATTERY else {}
+    known = {name: groups.get(name, (name,)) for name in ("t", *signal.channels, *groups)}
     for key, name in mapping.items():
         if key not in known:
             raise unknown("channel in --columns", key, known)

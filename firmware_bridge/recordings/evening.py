@@ -1,8 +1,8 @@
 """Evens out the stamps of a steady signal.
 
 A sensor samples evenly, but its stamps are rounded, jittered, or taken when a burst arrives. A stamp's lag is
-how far it lies behind an even count. Where the lag rises and stays up, samples are missing, and the gap is kept.
-Between gaps, rows are spaced evenly: at a whole-number rate if that keeps within the stamps' own noise.
+how far it lies behind an even count. Where the lag rises and stays up, samples are missing: that gap is kept.
+Between gaps, rows are spaced evenly, at a whole-number rate if that keeps within the stamps' own noise.
 """
 
 from collections.abc import Iterable, Iterator
@@ -70,7 +70,7 @@ class _Evener:
                 pieces += self._straighten(t[start:stop], max(2 * noise, 0.3 * period))
             even = np.concatenate(pieces)
         self._stamp, self._last = float(t[-1]), float(even[-1])
-        return even + self._origin
+        return even.round(6) + self._origin  # whole microseconds survive being added to a Unix time
 
     def _on_grid(self, t: Floats) -> Floats | None:
         """Stamps that all lie near the slots of a whole-number rate, moved onto them. Slots may be empty."""
@@ -129,7 +129,7 @@ def _grouped(values: Floats, size: int) -> Floats:
 
 def _noise(t: Floats, period: float) -> float:
     """How widely the lag usually ranges. Groups grow until they take in a whole burst."""
-    bursts = np.count_nonzero(np.diff(t) > period / 2)
+    bursts = int(np.count_nonzero(np.diff(t) > period / 2))
     size = max(_GROUP, 2 * len(t) // max(bursts, 1))
     return float(np.median(np.ptp(_grouped(t - np.arange(len(t)) * period, size), axis=1)))
 

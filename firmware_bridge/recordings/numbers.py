@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from firmware_bridge.errors import UserError
 
-_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "null", "none", "unknown", "unavailable", "\\n"}
+_MISSING = {"", "-", "--", "?", "na", "n/a", "null", "none", "unknown", "unavailable", "\\n"}
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("'%\N{NO-BREAK SPACE}\u2019\u202f"))
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*\d|\d|[.,]\d+|\d+\.)([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d?\d?(\{mark}\d\d\d)+([^\d{mark}]\d+)?") for mark in ".,"}
@@ -37,8 +38,8 @@ class Spelling:
                 return float(cell)
             except ValueError:
                 pass
-        text = cell.translate(_PLAIN).strip()
-        if text.lower() in _MISSING:
+        text = normalize("NFKC", cell.translate(_PLAIN)).strip()
+        if text.lower() in _MISSING or text.startswith("#"):  # a spreadsheet's error
             return math.nan
         text = re.sub(r"(?<=\d) (?=\d\d\d)", "", text)
         if not _NUMBER.fullmatch(text):

@@ -53,7 +53,7 @@ def numeric_columns(path: str | Path, layout: Layout = PLAIN) -> list[str]:
     with Table(Path(path), layout.sheet) as table:
         mapped = layout.columns if isinstance(layout.columns, dict) else {}
         only_time = Layout(columns={"t": mapped["t"]} if "t" in mapped else {})
-        times = find_columns(table, Signal("", (), ()), only_time).places.get("t", [])
+        times = find_columns(table, Signal("", (), ()), only_time)[0].get("t", [])
         return [
             heading
             for index, heading in enumerate(table.headings)
@@ -64,7 +64,7 @@ def numeric_columns(path: str | Path, layout: Layout = PLAIN) -> list[str]:
 
 
 def recognise(path: str | Path, layout: Layout = PLAIN) -> Signal:
-    """WRIST or BATTERY if most of its channels are there; otherwise a signal of the file's numeric columns."""
+    """WRIST or BATTERY if most of its channels are there; otherwise a signal of the numeric columns."""
     with Table(Path(path), layout.sheet) as table:
         if layout.preset or find_pair(table, WRIST, Layout()):
             return WRIST
@@ -90,4 +90,6 @@ def _read(path: Path, signal: Signal, layout: Layout, texts: Texts) -> Iterator[
             empty = False
             yield block
     if empty:
-        raise UserError(f"{path} holds no whole sample; check its columns and times")
+        raise UserError(
+            f"{path} has no row with a time and a value for every channel; look for an empty column"
+        )

@@ -15,9 +15,11 @@ from firmware_bridge.recordings.table import Reader, Table
 from firmware_bridge.signals import BATTERY, WRIST, Floats, Signal
 
 
-def time_reader(table: Table, index: int, pattern: str | None) -> Reader | None:
-    """None if the column holds plain numbers."""
+def time_reader(table: Table, places: list[int], pattern: str | None) -> Reader | None:
+    """None if the column holds plain numbers. A second place holds the time of the first one's date."""
+    index = places[0]
     examples = table.column(index)
+    table.joined = (index, places[1]) if len(places) > 1 else None
     if pattern:
         read = pattern_reader(pattern)
     elif sum(is_number(cell) and cell.count(".") != 2 for cell in examples) >= len(examples) / 2:
@@ -63,7 +65,7 @@ def time_scale(t: Floats, signal: Signal, path: Path, rate: float | None) -> Sca
 
 def check_order(t: Floats, path: Path) -> None:
     steps = np.diff(t)
-    if len(steps) > 3 and (steps < 0).sum() > 0.4 * max(np.count_nonzero(steps), 1):
+    if len(steps) > 3 and (steps < 0).sum() > 0.4 * (steps != 0).sum():
         raise UserError(f"the rows of {path} are not in order of time; sort them, oldest first")
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from statistics import median_high
 
@@ -19,6 +19,7 @@ from firmware_bridge.signals import Floats
 
 Reader = Callable[[str], float]
 
+_SUMMARY = re.compile(r"\s*(total|sum|average|mean)\b", re.IGNORECASE)
 _HEAD = 128  # lines in which the header must lie
 
 
@@ -84,20 +85,18 @@ class Table:
             if self._delimiter == "," or "." in text:
                 return None
             text = text.replace(",", ".")
+        converters: dict[int | str, Reader] = dict(readers.items())
         with suppress(ValueError):
-            rows = np.loadtxt(
+            rows: Floats = np.loadtxt(
                 text.split("\n"),
                 delimiter=self._delimiter,
                 usecols=columns,
-                converters=dict(readers),
+                converters=converters,
                 comments=None,
                 quotechar='"',
                 ndmin=2,
             )
-            if self._delimiter:
-                cells = text.count(self._delimiter) + len(rows)
-            else:
-                cells = len(text.split())
+            cells = text.count(self._delimiter) + len(rows) if self._delimiter else len(text.split())
             if cells == len(rows) * self._usual:
                 return rows
         return None
@@ -127,8 +126,8 @@ class Table:
                 try:
                     values.append(reader(row[index]))
                 except ValueError as error:
-                    if not any(re.match(r"\W*\d", row[other]) for other in numeric):
-                        break  # a note, or the header again
+                    if _SUMMARY.match(row[0]) or not any(re.match(r"\W*\d", row[other]) for other in numeric):
+                        break  # a total, a note, or the header again
                     remedy = (
                         "correct or empty it" if index in numeric else "correct it, or give --time-format"
                     )
@@ -188,13 +187,10 @@ def _find_header(rows: list[list[str]], lines: list[str]) -> tuple[list[str], in
     named = [at for at in range(first) if words[at] >= max(min(2, usual), numbers[at] + 1)]
     if not named:
         return [], first
-    units = named[-1] if len(named) > 1 and named[-2] == named[-1] - 1 else None
-    if units is not None and all(is_unit(cell) for cell in rows[units][1:] if cell):
-        names = rows[units - 1]
-        padded = (rows[units] + [""] * len(names))[: len(names)]
-        return [
-            f"{name} ({unit.strip('()[]')})" if is_unit(unit) else name
-            for name, unit in zip(names, padded, strict=True)
-        ], units + 1
+    last = named[-1]
+    units = [cell.strip("()[]- ") for cell in rows[last]]
+    if last - 1 in named and words[last - 1] >= words[last] <= 3 * sum(map(is_unit, rows[last][:32])):
+        pairs = zip(rows[last - 1], chain(units, repeat("")), strict=False)
+        return [f"{name} ({unit})" if unit else name for name, unit in pairs], last + 1
     header = max(reversed(named), key=lambda at: min(words[at], usual))
     return rows[header], header + 1

@@ -66,7 +66,7 @@ def _sitting(t: Floats, random: Generator) -> Motion:
 
 
 def _falling(t: Floats, random: Generator) -> Motion:
-    """A trip: the arm flies out as the body drops, the hand lands, the trunk follows, and the arm flops down."""
+    """A trip: the arm flies out as the body drops, the hand lands, the trunk follows, and the arm flops."""
     stumble = IMPACT - 0.75
     sway = _bump(t, IMPACT - 0.4, 0.17) * (
         random.uniform(-35, 35),
@@ -118,7 +118,7 @@ SCENES: dict[str, Callable[[Floats, Generator], Motion]] = {
 
 
 def simulate(scenes: Iterable[tuple[str, float]], *, rate: float = 25, seed: int = 0) -> Block:
-    """Scenes, each a name and its seconds, played one after another. Give `sitting` and `fall` 3 s or more."""
+    """Scenes, each a name and its seconds, one after another. Give `sitting` and `fall` 3 s or more."""
     random = np.random.default_rng(seed)
     pose = np.array((0.0, 72, 70))
     angles, pushes = [], []

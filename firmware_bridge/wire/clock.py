@@ -22,7 +22,7 @@ class Clock:
         self._waiting: Floats | None = None
 
     def place(self, rows: Floats) -> tuple[Floats, Floats, int]:
-        """From rows that begin with the counter: their other values, their times, and how many were dropped."""
+        """From rows that begin with the counter: the other values, the times, and how many were dropped."""
         stamps = rows[:, 0]
         if self._last is None:
             self._last = float(stamps[0])

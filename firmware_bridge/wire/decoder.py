@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -32,14 +33,17 @@ class Decoder(ABC):
 
 
 class FrameDecoder(Decoder):
-    """A binary format. Bytes between frames count as bad by the frame's worth."""
+    """A binary format. Bytes between frames count as bad by the frame's worth, but for the first."""
 
     _size: int
-    _skipped = 0
+
+    def reset(self) -> None:
+        self._tail = b""
+        self._skipped = -self._size  # the port may have been opened in the middle of a frame
 
     def _skip(self, count: int) -> None:
-        before, self._skipped = self._skipped, self._skipped + count
-        self.bad += -before // self._size - -self._skipped // self._size
+        before, self._skipped = max(self._skipped, 0), self._skipped + count
+        self.bad += ceil(max(self._skipped, 0) / self._size) - ceil(before / self._size)
 
 
 def to_counts(samples: Floats, factors: Sequence[float]) -> list[bytes]:

@@ -26,12 +26,9 @@ def factors(signal: Signal) -> list[float]:
 
 class FramesDecoder(FrameDecoder):
     def __init__(self, scales: Sequence[Scale], rate: float) -> None:
-        super().__init__(scales)
         self._size = 6 + 2 * len(scales)
+        super().__init__(scales)
         self._clock = Clock(1 / rate, rate)
-
-    def reset(self) -> None:
-        self._tail = b""
 
     def feed(self, data: bytes) -> Block:
         data, size, at, bodies = self._tail + data, self._size, 0, []

@@ -55,7 +55,8 @@ def make_decoder(source: SerialSource, signal: Signal, rate: float) -> Decoder:
 def _text_decoder(source: SerialSource, signal: Signal, rate: float) -> TextDecoder:
     sensor = find_sensor(source.preset, signal)
     given = source.columns or sensor.columns or signal.channels
-    columns, units = [], {}
+    columns: list[str] = []
+    units: dict[str, str] = {}
     for place, name in enumerate(given, 1):
         if name == SKIP or (name == MORE and place == len(given)):
             columns.append(name)
@@ -68,7 +69,11 @@ def _text_decoder(source: SerialSource, signal: Signal, rate: float) -> TextDeco
         raise UserError(
             f"columns must name each of {', '.join(signal.channels)} once; use {SKIP!r} to skip one"
         )
-    scales = sensor.scales_with({**units, **source.scales}, signal)
+    scales = (
+        resolve_scales(sensor.scales, signal)
+        | resolve_scales(units, signal)
+        | resolve_scales(source.scales, signal)
+    )
     tick = scales.get("t", Scale()).factor
     if tick < 0 or ("t" in scales and "t" not in columns):
         raise UserError('the scale of t needs to be positive, and "t" to be among the columns; correct them')

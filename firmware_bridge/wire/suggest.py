@@ -89,12 +89,13 @@ def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings 
 
 def _units(triple: Floats) -> tuple[float, Settings]:
     """How unlike gravity three columns are, in steadiness and in size, and the units that fit them best."""
-    low, size, high = np.percentile(np.linalg.norm(triple, axis=1), (20, 50, 80))
-    if not size:
+    low, usual, high = np.percentile(np.linalg.norm(triple, axis=1), (20, 50, 80))
+    lasting = np.linalg.norm(triple.mean(axis=0))
+    if not (size := math.sqrt(usual * lasting)):  # movement raises the one and lowers the other
         return math.inf, {}
     gravity = min(_UNITS, key=lambda reading: abs(math.log(size / reading)))
     miss = abs(math.log(size / gravity))
-    return miss + (high - low) / size, _UNITS[gravity] if miss < 0.5 else {}
+    return miss + (high - low) / size + math.log(usual / size), _UNITS[gravity] if miss < 0.5 else {}
 
 
 def _nearest(rate: float, usual: tuple[float, ...]) -> float:

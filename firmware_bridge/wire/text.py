@@ -84,8 +84,10 @@ class TextDecoder(Decoder):
         if not (lines := list(filter(None, lines))):
             return self._nothing
         rows = self._all_at_once(lines)
-        if rows is None and not len(rows := self._one_by_one(lines)):
-            return self._nothing
+        if rows is None:
+            rows = self._one_by_one(lines)
+            if not len(rows):
+                return self._nothing
         if not self._clock:
             return self._block(rows)
         values, t, dropped = self._clock.place(rows)

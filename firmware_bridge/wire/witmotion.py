@@ -16,7 +16,8 @@ class WitMotionDecoder(FrameDecoder):
     _size = 11
 
     def reset(self) -> None:
-        self._tail = self._accel = b""
+        super().reset()
+        self._accel = b""
         self._ble_is_due = True
 
     def feed(self, data: bytes) -> Block:
@@ -33,7 +34,7 @@ class WitMotionDecoder(FrameDecoder):
                 at, self._skipped, self._ble_is_due = at + 11, 0, False
                 continue
             if kind in (_BLE_SAMPLE, _BLE_REPLY):
-                # With no checksum, a frame is believed if it follows one and holds no other, or if one follows it.
+                # It has no checksum, so it must follow a frame and hold no other, or have one follow it.
                 end = at + _BLE_SIZE
                 trusted = self._ble_is_due and data.find(_BLE_STARTS[0], at + 2, end) < 0
                 if len(data) < (end if trusted else end + 2):

@@ -1,0 +1,36 @@
+// edgefuse's compact frame, for `format = "frames"`. Plain C++ with no dependencies.
+//
+//   A5 5A | sequence, uint16 | ax ay az gx gy gz, int16 | CRC-16/CCITT-FALSE of sequence and values
+//
+// Numbers are little-endian, and the CRC is big-endian. A count is 1/2048 g or 1/16 deg/s.
+#pragma once
+
+#include <stdint.h>
+
+const uint8_t FRAME_SIZE = 18;
+
+inline int16_t frameCount(float counts) {
+  if (counts >= 32767) return 32767;
+  if (counts <= -32768) return -32768;
+  return (int16_t)(counts < 0 ? counts - 0.5f : counts + 0.5f);
+}
+
+// `sample` is ax, ay, az in g and gx, gy, gz in deg/s. `sequence` rises by one each period, sent or not.
+inline void encodeFrame(uint8_t frame[FRAME_SIZE], uint16_t sequence, const float sample[6]) {
+  frame[0] = 0xA5;
+  frame[1] = 0x5A;
+  frame[2] = sequence & 0xFF;
+  frame[3] = sequence >> 8;
+  for (uint8_t channel = 0; channel < 6; channel++) {
+    uint16_t count = (uint16_t)frameCount(sample[channel] * (channel < 3 ? 2048 : 16));
+    frame[4 + 2 * channel] = count & 0xFF;
+    frame[5 + 2 * channel] = count >> 8;
+  }
+  uint16_t crc = 0xFFFF;
+  for (uint8_t at = 2; at < FRAME_SIZE - 2; at++) {
+    crc ^= (uint16_t)frame[at] << 8;
+    for (uint8_t bit = 0; bit < 8; bit++) crc = crc & 0x8000 ? (crc << 1) ^ 0x1021 : crc << 1;
+  }
+  frame[FRAME_SIZE - 2] = crc >> 8;
+  frame[FRAME_SIZE - 1] = crc & 0xFF;
+}

@@ -1,0 +1,212 @@
+import json
+import random
+from math import nan
+
+import numpy as np
+import pytest
+from paho.mqtt.client import topic_matches_sub
+
+from firmware_bridge.gateways import Gateway, MqttSource, formats
+from firmware_bridge.signals import BATTERY
+from tests.firmware_bridge.gateways.shapes import SHAPES
+
+ROW = [52.8, 9.5, 61, 3.31, 3.29, 21, 19.5]
+WHOLE = dict(zip(BATTERY.channels, ROW, strict=True))
+each_format = pytest.mark.parametrize("name", formats())
+
+
+class Pack:
+    """One stream, fed as the service would feed it."""
+
+    def __init__(self, format="values", topic="bms", **settings):
+        self.gateway = Gateway(MqttSource(topic=topic, format=format, **settings), BATTERY, 0.1)
+        self.assembler = self.gateway.assembler()
+
+    def send(self, now, messages):
+        """The rows, each led by its time, that a burst of messages and the quiet after it give."""
+        blocks = []
+        for topic, payload in messages:
+            subscribed = sum(topic_matches_sub(wanted, topic) for wanted in self.gateway.filters)
+            assert subscribed <= 1
+            if subscribed and self.gateway.match(topic) is not None:
+                blocks.append(self.assembler.feed(topic, payload.encode("latin-1"), now))
+        blocks.append(self.assembler.flush(now + 0.5))
+        return [
+            row for block in blocks if block for row in np.column_stack((block.t, block.samples)).tolist()
+        ]
+
+    def values(self, now, **values):
+        """The one row, by channel."""
+        (row,) = self.send(now, [(f"bms/{name}", str(value)) for name, value in values.items()])
+        return {
+            name: None if np.isnan(value) else value
+            for name, value in zip(BATTERY.channels, row[1:], strict=True)
+        }
+
+    def json(self, now, **values):
+        return self.send(now, [("bms", json.dumps(values))])
+
+
+@each_format
+def test_each_cycle_of_a_gateway_is_one_row(name):
+    topic, shape = SHAPES[name]
+    pack = Pack(name, topic)
+    assert pack.gateway.match(shape(ROW)[0][0]) == "shed"
+    for cycle in range(5):
+        row = [value + cycle for value in ROW[:3]] + [round(value + 0.02 * cycle, 3) for value in ROW[3:]]
+        assert pack.send(5 * cycle, shape(row)) == [[5 * cycle, *row]]
+    assert pack.assembler.bad == 0
+
+
+@each_format
+def test_messages_that_come_twice_make_no_second_row(name):
+    topic, shape = SHAPES[name]
+    pack = Pack(name, topic)
+    assert pack.send(0, [message for message in shape(ROW) for _ in range(2)]) == [[0, *ROW]]
+    assert pack.send(5, shape(ROW) * 2) == [[5, *ROW]]
+
+
+@each_format
+def test_no_payload_breaks_a_stream(name):
+    topic, shape = SHAPES[name]
+    pack, dice = Pack(name, topic), random.Random(0)
+    junk = [
+        "",
+        "nan",
+        "[",
+        "{}",
+        '"',
+        "null",
+        "true",
+        "[[1]]",
+        '{"value":[]}',
+        "9" * 400,
+        "1e999",
+        "\xff",
+        ",",
+        "[" * 9999,
+    ]
+    for now in range(300):
+        messages = []
+        for where, payload in shape(ROW):
+            at = dice.randrange(len(payload))
+            swapped = payload.replace(str(dice.choice(ROW)), dice.choice(junk))
+            messages.append((where, dice.choice([payload, payload[:at], swapped, dice.choice(junk)])))
+        assert all(len(row) == 8 for row in pack.send(now, messages))
+    assert pack.assembler.bad
+    assert pack.send(9000, shape(ROW)) == [[9000, *ROW]]
+
+
+def test_an_unchanged_value_stands_until_it_expires():
+    pack = Pack(hold=600)
+    pack.values(0, **WHOLE)
+    assert pack.values(599, current=8) == WHOLE | {"current": 8}
+    assert pack.values(601, current=7) == dict.fromkeys(WHOLE) | {"current": 7}
+
+
+def test_values_expire_sooner_once_a_gateway_is_seen_to_repeat_them():
+    changes, repeats = Pack(), Pack()
+    for pack, soc in ((changes, 62), (repeats, 61)):
+        pack.values(0, **WHOLE)
+        pack.values(5, soc=soc)
+    assert changes.values(200, current=8)["temp_max"] == 21
+    assert repeats.values(200, current=8)["temp_max"] is None
+
+
+@pytest.mark.parametrize("nothing", ["nan", "None", "", '{"value": null}', "unavailable"])
+def test_no_reading_ends_a_held_value(nothing):
+    pack = Pack()
+    pack.values(0, **WHOLE)
+    assert pack.values(5, soc=nothing) == WHOLE | {"soc": None}
+
+
+def test_a_glitch_is_in_one_row_only():
+    pack = Pack(on_change=False)
+    pack.values(0, **WHOLE)
+    assert pack.values(5, temp_max=85)["temp_max"] == 85
+    assert [pack.values(now, current=now)["temp_max"] for now in (6, 50)] == [None, None]
+    assert pack.values(55, temp_max=21)["temp_max"] == pack.values(56, current=1)["temp_max"] == 21
+
+
+def test_a_jump_that_an_on_change_gateway_lets_stand_is_real():
+    pack = Pack(on_change=True)
+    pack.values(0, **WHOLE)
+    pack.values(5, cell_max=3.9)
+    assert pack.values(10, current=1)["cell_max"] is None
+    assert pack.values(45, current=2) == WHOLE | {"current": 2, "cell_max": 3.9}
+
+
+def test_a_load_step_between_two_cells_messages_makes_no_spread():
+    pack = Pack()
+    pack.values(0, **WHOLE)
+    assert pack.values(5, cell_max=3.35)["cell_min"] is None
+    assert pack.values(7, cell_min=3.33)["cell_max"] is None
+    assert pack.values(10, cell_max=3.351) == WHOLE | {"cell_max": 3.351, "cell_min": 3.33}
+
+
+def test_a_dead_lowest_cell_is_not_paired_with_a_creeping_highest():
+    pack = Pack(on_change=False)
+    pack.values(0, **WHOLE)
+    lows = [pack.values(n, cell_max=3.31 + 0.003 * n)["cell_min"] for n in range(1, 6)]
+    assert lows == [3.29, 3.29, None, None, None]
+
+
+def test_cells_that_come_half_at_a_time_make_no_spread():
+    pack = Pack()
+    pack.values(0, **{"cells/1": 3.30, "cells/2": 3.31})
+    row = pack.values(5, **{"cells/1": 3.40})
+    assert (row["cell_max"], row["cell_min"]) == (3.40, None)
+
+
+def test_a_key_that_battery_emulator_leaves_out_is_not_held():
+    pack = Pack("battery-emulator", "shed")
+    pack.send(0, SHAPES["battery-emulator"][1](ROW))
+    np.testing.assert_equal(
+        pack.send(5, [("shed/info", '{"SOC": 60}')]), [[5, nan, nan, 60, nan, nan, nan, nan]]
+    )
+    assert not pack.send(10, [("shed/info", '{"bms_status": "FAULT"}')])
+    assert "has none of battery_voltage" in pack.assembler.problem
+
+
+def test_mapping_scales_and_sign():
+    mapping = {"t": "when", "voltage": "pack.u", "current": "pack.i", "cells": "pack.c*", "temps": "probes"}
+    pack = Pack("json", mapping=mapping, scales={"cells": "mV", "voltage": 0.1}, charging="negative")
+    message = {"u": 528, "i": "-9.5", "c1": 3290, "c2": 65535, "c3": 3310, "c4": 0}
+    rows = pack.json(
+        3, when="1970-01-02T01:00:00+01:00", pack=message, soc=61, probes=[21, -40, None, 255, 19.5]
+    )
+    assert rows == [[86_400, *ROW]]
+
+
+def test_json_within_a_topic_of_its_own():
+    pack = Pack(mapping={"cells": "0/*:voltage", "temps": "0/*:exttemp", "soc": "shunt:soc"})
+    messages = [(f"bms/0/{n}", json.dumps({"voltage": ROW[3 + n], "exttemp": ROW[5 + n]})) for n in (0, 1)]
+    np.testing.assert_equal(
+        pack.send(1, [*messages, ("bms/shunt", '{"soc": 61}')]), [[1, nan, nan, *ROW[2:]]]
+    )
+
+
+def test_values_in_a_wrong_unit_are_passed_on_to_be_named():
+    assert Pack().values(0, cells="3290,3310")["cell_max"] == 3310
+
+
+def test_times_in_messages():
+    pack = Pack("json")
+    assert pack.json(0, t=1.7e12, **WHOLE) == [[1.7e9, *ROW]]
+    assert pack.json(0, t=1.7e9 - 10, soc=3) == []  # late
+    assert pack.json(2, current=1) == [[1.7e9 + 2, ROW[0], 1, *ROW[2:]]]
+    assert pack.json(3, t=5, **WHOLE) == [[5, *ROW]]  # a clock that was set
+    arrays = {name: [value] * 2 for name, value in WHOLE.items()}
+    assert pack.json(4, t=[6, 9], **arrays) == [[6, *ROW], [9, *ROW]]
+    assert pack.json(5, t=20, **arrays) == [[20, *ROW], [30, *ROW]]
+
+
+def test_pythons_nan_is_no_reading():
+    np.testing.assert_equal(Pack("json").json(0, **WHOLE | {"soc": nan}), [[0, *ROW[:2], nan, *ROW[3:]]])
+
+
+def test_cells_past_the_cap_are_not_kept():
+    pack = Pack()
+    assert pack.values(0, **{f"cells/{n}": 3.3 if n < 512 else 4 for n in range(600)})["cell_max"] == 3.3
+    assert not pack.send(5, [("bms/cells", "3.3," * 600)])
+    assert "over 512 cells" in pack.assembler.problem

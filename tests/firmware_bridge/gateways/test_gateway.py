@@ -1,0 +1,70 @@
+import pytest
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.gateways import Gateway, MqttSource
+from firmware_bridge.signals import BATTERY, WRIST
+
+SUPPRESS = b'{"keepalive-options":["suppress-republish"]}'
+
+
+def gateway(topic, format="json", signal=BATTERY, **settings):
+    return Gateway(MqttSource(topic=topic, format=format, **settings), signal, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "format", "topic", "key"),
+    [
+        ("bms/a.b", "json", "bms/a.b", ""),
+        ("bms/a.b", "json", "bms/axb", None),
+        ("bms/+/+", "json", "bms/a/b", "a/b"),
+        ("bms/#", "json", "bms/a/b", "a/b"),
+        ("#", "json", "bms/a", "bms/a"),
+        ("bms/+/#", "values", "bms/a/soc", "a"),
+        ("bms/+", "values", "bms/a/power", None),
+        ("host", "battery-emulator", "host/info", ""),
+        ("host/info_2", "battery-emulator", "host/info_2", ""),
+        ("ovms/+/+/metric/#", "ovms", "ovms/me/car/metric/v/b/soc", "me/car"),
+        ("house/shed", "batmon-ha", "house/shed/cell_voltages/delta", None),
+    ],
+)
+def test_which_topics_are_a_streams(wanted, format, topic, key):
+    assert gateway(wanted, format).match(topic) == key
+
+
+def test_victron_is_kept_alive_and_now_and_then_refreshed():
+    victron = gateway("N/c0de/battery/+", "victron")
+    sent = [(now, *message) for now in range(631) for message in victron.keepalives(now, fresh=now == 615)]
+    assert {topic for _, topic, _ in sent} == {"R/c0de/keepalive"}
+    assert [now for now, _, payload in sent if payload == b""] == [0, 600, 615]
+    assert [now for now, _, payload in sent if payload == SUPPRESS] == list(range(30, 600, 30))
+
+
+def test_a_wildcard_finds_victron_portals_by_their_serial_up_to_a_cap():
+    victron = gateway("N/+/battery/+", "victron")
+    assert "N/+/system/0/Serial" in victron.filters
+    assert victron.keepalives(0, fresh=True) == []
+    assert victron.match("N/c0de/system/0/Serial") is None
+    assert victron.keepalives(1, fresh=False) == [("R/c0de/keepalive", b"")]
+    for portal in range(999):
+        victron.match(f"N/{portal}/system/0/Serial")
+    assert len(victron.keepalives(2, fresh=True)) == 256
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"format": "victorn"}, "did you mean 'victron'"),
+        ({"format": "victron"}, "begin it with N/ID/"),
+        ({"format": "ovms", "signal": WRIST}, "for batteries"),
+        ({"topic": "a/#/b"}, "not a topic"),
+        ({"topic": "a+"}, "not a topic"),
+        ({"mapping": {"volts": "v"}}, "did you mean 'voltage'"),
+        ({"mapping": {"cell_max": "c*"}}, "map it to cells"),
+        ({"format": "values", "mapping": {"cells": "c/+"}}, r"write \*"),
+        ({"hold": 0}, "not possible"),
+        ({"signal": WRIST, "charging": "negative"}, "batteries only"),
+    ],
+)
+def test_wrong_settings_say_what_to_do(settings, message):
+    with pytest.raises(UserError, match=message):
+        gateway(**{"topic": "bms"} | settings)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import Signal
+from firmware_bridge.wire.text import encode
+from tests.firmware_bridge.wire.parts import decode, decoder
+
+ROW = [1, -2, 3.5, 4, 5, 6]
+LINE = b"1,-2,3.5,4,5,6\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"1,-2,3.5,4,5,6\r\n",
+        b"1\t-2\t3.50\t4\t5\t6\r",
+        b"  1   -2  3.5 4 5 6 \n",
+        b"+1, -2., 35e-1, 04, 5, 6,\n",
+        b"a/g:\t1\t-2\t3.5\t4\t5\t6\n",
+        b"a/g:     1    -2   3.5     4     5     6\n",
+        b"AccelX:1,AccelY:-2,AccelZ:3.5, GyroX:4,GyroY:5,GyroZ:6\n",
+        b"Temp:21 gyro_x:4 gyro_y:5 gyro_z:6 Accel X: 1 Accel Y: -2 Accel Z: 3.5\n",
+        b"aX = 1 | aY = -2 | aZ = 3.5 | gX = 4 | gY = 5 | gZ = 6\n",
+        b"p:1 q:-2 r:3.5 s:4 u:5 v:6\n",
+    ],
+)
+def test_the_shapes_that_sketches_print(line):
+    assert decode(b"\n" + line * 2) == ([ROW, ROW], None, 0)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"1,2,3,4,5",
+        b"1,2,3,4,5,6,7",
+        b"1,2,,4,5,6",
+        b"1,2,3,4,5,nan",
+        b"1,2,3,4,5,-inf",
+        b"1,2,3,4,5,1e999",
+        b"1,2,3,4,5,1_0",
+        b"1,2,3,4,5,\xff",
+        b"1,2,3,4,5,6],[1,2,3,4,5,6",
+        b"1,2,3,4,5,true",
+        b"gx:4 gy:5 gz:6 ax:1 ay:2 ad:3",
+        b"sensor error",
+    ],
+)
+def test_a_bad_line_is_counted_and_skipped(line):
+    assert decode(b"\n" + LINE + line + b"\n" + LINE) == ([ROW, ROW], None, 1)
+
+
+def test_what_precedes_the_first_newline_is_dropped():
+    assert decode(b"9,9,9,9,9,9\n" + LINE) == ([ROW], None, 0)
+
+
+def test_banners_and_blank_lines_are_neither_samples_nor_bad():
+    assert decode(b"\nSample rate = 104.00 Hz\n\naX,aY,aZ,gX,gY,gZ\n" + LINE + b"\r\n" + LINE) == (
+        [ROW, ROW],
+        None,
+        0,
+    )
+    assert decode(b"\n" + b"no sensor found\n" * 100)[2] == 68
+
+
+def test_the_mpu6050_sketchs_offsets_are_not_a_sample():
+    banner = b"\nUpdating internal sensor offsets...\n\t0\t0\t0\t0\t0\t0\n"
+    assert decode(banner + b"a/g:\t16384\t0\t0\t131\t0\t0\n", preset="mpu6050")[0] == [[1, 0, 0, 1, 0, 0]]
+    assert decode(b"\nCalibration done\n" + LINE * 2)[0] == [ROW, ROW]
+
+
+@pytest.mark.parametrize(
+    ("line", "settings"),
+    [
+        (b"164,0,0,0,0,4096,0,0", {"preset": "verisilicon"}),
+        (b"164, 0, 0, 0, 0, 4096, 8329,", {"preset": "verisilicon"}),
+        (b"0,0,9.80665,0.17453293,0,0", {"preset": "si"}),
+        (b"0,0,8192,1310,0,0", {"preset": "mpu6050", "scales": {"accel": "1/8192"}}),
+        (
+            b"7,-1000,0,0,10,0,0",
+            {"columns": ("-", "az", "ay", "ax", "gx", "gy", "gz"), "scales": {"az": -0.001}},
+        ),
+    ],
+)
+def test_presets_orders_and_scales(line, settings):
+    np.testing.assert_allclose(decode(b"\n%b\n" % line, **settings)[0], [[0, 0, 1, 10, 0, 0]], atol=1e-6)
+
+
+def test_any_named_channels():
+    pump = Signal("pump", ("flow", "head_loss"), ("l/s", "m"))
+    assert decode(b"\n1,2\nhead_loss:4 flow:3\n", signal=pump)[0] == [[1, 2], [3, 4]]
+
+
+def test_encoding_keeps_every_digit():
+    samples = np.random.default_rng(0).normal(size=(50, 6)) * np.logspace(-12, 12, 6)
+    assert decode(b"\n" + encode(samples))[0] == samples.tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"format": "cvs"}, "did you mean 'csv'"),
+        ({"preset": "mpu650"}, "did you mean 'mpu6050'"),
+        ({"columns": ("ax", "ay", "az")}, "each of ax"),
+        ({"scales": {"acel": 1}}, "did you mean 'accel'"),
+        ({"scales": {"gyro": "m/s2"}}, "rad/s"),
+        ({"scales": {"ax": 0}}, "scale of ax"),
+        ({"scales": {"t": "ms"}}, "among the columns"),
+        ({"format": "witmotion", "preset": "si"}, "fixed layout"),
+        ({"rate": 0}, "not possible"),
+    ],
+)
+def test_wrong_settings_say_what_to_do(settings, message):
+    with pytest.raises(UserError, match=message):
+        decoder(**settings)
