@@ -3,10 +3,12 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.signals import WRIST
+from firmware_bridge.simulated.wristband import simulate
 from tests.edge.watch.parts import NASTY, STATE, STATUS, Watch, alarmed, alert
-from tests.harness import Client, need
+from tests.harness import Client, edgefuse, need
 from tests.node import Node
-from tests.toys import worn
 
 OFFLINE_FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 TOKEN = "0123456789abcdef"
@@ -37,14 +39,14 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_replayed_fall_appears_and_acknowledging_it_changes_the_retained_state(
-    tmp_path, broker, client, cable, band, page
-):
+def test_a_replayed_fall_appears_and_is_acknowledged_in_the_retained_state(tmp_path, broker, client, page):
+    with RecordingWriter(tmp_path / "fall.csv", WRIST) as recording:
+        recording.write(simulate([("walking", 10), ("fall", 3), ("lying", 10)]))
+    band = {"name": "wrist", "model": "wrist-fall", "serial": {"port": tmp_path / "tty"}}
     with Node(tmp_path, broker.url, [band]) as node, Watch(broker.url, "--web", "--port", 0) as watch:
         page.goto(watch.address)
         expect(page.locator("#nodes")).to_contain_text("Online")
-        cable.wait_for_reader(node)
-        cable.send(worn(12, spikes=[6]))
+        edgefuse("replay", tmp_path / "fall.csv", "--link", tmp_path / "tty", "--speed", 0, check=True)
 
         fall, card = client.wait("wrist/alert"), page.locator(".alert")
         expect(page.locator("h1")).to_have_text("Fall on home / wrist")
