@@ -1,4 +1,4 @@
-"""A seeded battery pack: equivalent-circuit cells in series, seen through a BMS's coarse and fallible sensors.
+"""A seeded battery pack: equivalent-circuit cells in series, seen through coarse and fallible sensors.
 
 Each cell is an open-circuit voltage, a resistance and one RC branch. The cells of a healthy pack differ in
 capacity, balance and resistance, wander from charge to charge, and age a little.
@@ -23,10 +23,10 @@ FAULTS: tuple[FaultKind, ...] = (
 
 _SOC = (-0.2, 0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 0.95, 0.98, 1, 1.03)
 _OPEN_CIRCUIT = {
-    "nmc": (2.9, 3.1, 3.38, 3.47, 3.51, 3.56, 3.61, 3.64, 3.68, 3.72, 3.77, 3.83, 3.88, 3.98, 4.08, 4.13, 4.16,
-            4.18, 4.21),
-    "lfp": (2.6, 2.8, 3.1, 3.2, 3.215, 3.24, 3.275, 3.288, 3.292, 3.295, 3.305, 3.325, 3.33, 3.333, 3.336, 3.345,
-            3.39, 3.52, 3.62),
+    "nmc": (2.9, 3.1, 3.38, 3.47, 3.51, 3.56, 3.61, 3.64, 3.68, 3.72, 3.77, 3.83, 3.88, 3.98, 4.08, 4.13,
+            4.16, 4.18, 4.21),
+    "lfp": (2.6, 2.8, 3.1, 3.2, 3.215, 3.24, 3.275, 3.288, 3.292, 3.295, 3.305, 3.325, 3.33, 3.333, 3.336,
+            3.345, 3.39, 3.52, 3.62),
 }  # fmt: skip
 
 
@@ -57,7 +57,7 @@ def simulate(
     logged: float = 5400.0,
     glitches: bool = True,
 ) -> Life:
-    """A pack's life, a charge a day. What is not given comes from the seed; the fault changes nothing else."""
+    """A pack's life, a charge a day. The seed decides what is not given; a fault changes nothing else."""
     rng = np.random.default_rng(seed)
     drawn = CHARGERS[rng.integers(len(CHARGERS))], round(4 * 50 ** rng.random())
     duty = make_duty(rng, charger or drawn[0], charges, period, logged)
@@ -74,7 +74,8 @@ def simulate(
     high, low = harmed.max(axis=0), harmed.min(axis=0)
     extra = np.column_stack([high - low - np.ptp(sound, axis=0), hotter])
 
-    gauge = duty.soc + _each_cycle(duty, rng.normal(0, 0.025 if chemistry == "lfp" else 0.01, charges))
+    drift = 2.5 if chemistry == "lfp" else 1.0  # a flat voltage curve gives a gauge little to go by
+    gauge = duty.soc + drift * _each_cycle(duty, rng.normal(-0.04 * rng.random() ** 3, 0.01, charges))
     capacity = 10 * 50 ** rng.random()
     truth = [harmed.sum(axis=0), duty.current * capacity, 100 * gauge.clip(0.02, 1), high, low]
     samples = _sense(rng, duty, np.column_stack([*truth, cold + warmer + hotter, cold]))

@@ -1,7 +1,7 @@
 """A battery model's features: how far a window is above the pack's baseline, and for how long it has been.
 
-The state tensor is the window's `Context`, which the monitor writes, and then two equal halves, one for charging
-and one for the rest of the time. Each has its counts, and a baseline and a trail for either kind of spread.
+The state tensor is the window's `Context`, which the monitor writes, and then two equal halves: one for
+charging, one for the rest of the time. Each has its counts, and a baseline and trail for each kind of spread.
 """
 
 import torch
@@ -72,8 +72,8 @@ class _Witness(nn.Module):
         level = torch.maximum(twice, torch.minimum(mean, recent) / 2)
         features = [level, now, recent, mean, previous, earlier, twice, torch.minimum(twice, earlier), weight]
 
-        # After the first charges it learns only conditions that are still new, and without the drift that known
-        # ones show. So the baseline stays that of the pack as it first was, however slowly a fault grows.
+        # After the first charges it learns only conditions that are still new, and without the drift that
+        # known ones show. So the baseline stays that of the pack as it was, however slowly a fault grows.
         drift = torch.relu(previous + torch.minimum(mean, earlier)) / 2
         novel = (forecast.doubt > _KNOWN) & (excess - drift < 0.3 + 2 * doubt) & (previous < 0.6)
         wanted = usable * (spread < gross).float() * torch.maximum(1 - ready, novel.float())

@@ -1,6 +1,7 @@
 """The packs that a battery model learns from, and their features as the device would compute them."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,18 @@ from edge.core.battery.chemistry import CHEMISTRIES, TELLING_DEGREES
 from edge.core.battery.intake import Intake
 from edge.core.battery.windows import Context
 from edge.core.card import Card
+from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Block, Floats
 from firmware_bridge.simulated.pack import FAULTS, Fault, simulate
 from training.battery.front import REST_SLACK, BatteryFront
+from training.ensemble.folds import Indices
 from training.graph import Front
 
+SIMULATED = Path("simulated")  # as DATA, this word stands for the simulator
+TOO_LITTLE = (
+    "too little to learn from, as a pack is judged only after its first four charges; "
+    "give longer recordings, with the files of one pack in a subfolder of their own"
+)
 FAULTY, SOUND = 0.85, 0.5  # harm from which a window must alert, and under which it must not
 
 
@@ -31,6 +39,7 @@ class Cut(NamedTuple):
     windows: Floats
     contexts: Floats
     harm: Floats
+    days: float
 
 
 class Table(NamedTuple):
@@ -38,7 +47,7 @@ class Table(NamedTuple):
 
     features: Floats
     faulty: Floats  # 1, 0, or NaN where a fault is too faint for either
-    pack: Floats  # the index of each one's cut
+    pack: Indices  # the index of each one's cut
     examples: dict[str, Floats]  # some inputs of the graph, for the checks of an export
 
 
@@ -58,22 +67,31 @@ def simulated_packs(count: int, seed: int, charges: int = 24) -> Iterator[Pack]:
 
 def cut(pack: Pack, card: Card) -> Cut:
     intake, found = Intake(card, CHEMISTRIES[pack.chemistry]), []
+    misled, advice = 0, None
     assert pack.block.t is not None
     for row, (t, raw) in enumerate(zip(pack.block.t.tolist(), pack.block.samples.tolist(), strict=True)):
         intake.push(t, raw)
+        if intake.misled:
+            misled, advice = misled + 1, intake.fault
         if window := intake.window:
             slack = 1.0 if window.context.charging else REST_SLACK
             found.append((window.rows, window.context, pack.harm[max(row - 3, 0)] / slack))
     columns = zip(*found, strict=True) if found else ((), (), ())
-    return Cut(pack.name, *(np.array(column, np.float32) for column in columns))
+    if 2 * misled > len(pack.harm):
+        raise UserError(f"{pack.name}: {advice}")
+    windows, contexts, harm = (np.array(column, np.float32) for column in columns)
+    return Cut(pack.name, windows, contexts, harm, intake.clock / 86_400)
 
 
 def tabulate(cuts: Sequence[Cut], front: BatteryFront) -> Table:
     """Run every pack's life through the front's graph, side by side."""
     lengths = np.array([len(each.windows) for each in cuts])
+    if not lengths.any():
+        raise UserError(TOO_LITTLE)
     starts = lengths.cumsum() - lengths
     windows, contexts, harm = (
-        np.concatenate([each[field] for each in cuts if len(each.windows)]) for field in (1, 2, 3)
+        np.concatenate(parts)
+        for parts in zip(*(each[1:4] for each in cuts if len(each.windows)), strict=True)
     )
     state = np.zeros((len(cuts), front.state.size), np.float32)
     graph = Front(front, windows[[0, 0]], state[[0, 0]])

@@ -41,6 +41,7 @@ class Finding(NamedTuple):
 
 class _Subject(NamedTuple):
     kind: str
+    limits: tuple[str, ...]  # breaches that say the same, and more urgently
     what: str
     unit: str
     scale: float
@@ -54,21 +55,26 @@ class _Subject(NamedTuple):
 class Findings:
     def __init__(self, chemistry: Chemistry) -> None:
         self.cases: dict[int, Case] = {}
+        volts, degrees = (chemistry.telling, chemistry.gross), (TELLING_DEGREES, GROSS_DEGREES)
         self._subjects = (
-            _Subject(kinds.CELL_SPREAD, "cell voltages", "mV", 1e3, chemistry.telling, chemistry.gross),
-            _Subject(kinds.TEMPERATURE_SPREAD, "temperatures", "C", 1, TELLING_DEGREES, GROSS_DEGREES),
+            _Subject(kinds.CELL_SPREAD, kinds.VOLTAGE_LIMITS, "cell voltages", "mV", 1e3, *volts),
+            _Subject(kinds.TEMPERATURE_SPREAD, (kinds.OVERHEAT,), "temperatures", "C", 1, *degrees),
         )
         self._gross = [0, 0]
         self._uncounted = [False, False]
 
-    def review(self, evidence: list[Evidence], context: Context, soc: float, high: bool) -> list[Finding]:
-        """What a window shows that has not been reported. `high` says that its score is over the threshold."""
+    def review(
+        self, evidence: list[Evidence], context: Context, soc: float, high: bool, breaches: set[str]
+    ) -> list[Finding]:
+        """What a window shows that has not been reported. `high`: its score is over the threshold."""
         leading = max(range(2), key=lambda subject: (evidence[subject].judged, evidence[subject].level))
         found = []
         for index, (subject, each) in enumerate(zip(self._subjects, evidence, strict=True)):
             if (context.level, context.thermal)[index]:
                 self._gross[index] = self._gross[index] + 1 if each.spread >= subject.gross else 0
             self._age(index, each, context)
+            if breaches.intersection(subject.limits):
+                continue
             where = f"while {'charging' if context.charging else 'not charging'} at {soc:.0f}%"
             seen = f"{subject.what} are {subject.say(each.spread)} apart {where}"
             excess = each.spread - each.expected

@@ -1,4 +1,4 @@
-"""Says why a pack cannot be judged: missing or mis-scaled channels, a wrong sign or chemistry, stuck cells."""
+"""Says why a pack cannot be judged: a missing or mis-scaled channel, a wrong sign or setting, a stuck BMS."""
 
 from collections.abc import Sequence
 from math import nan
@@ -14,6 +14,7 @@ LONGEST_STEP = 30.0  # seconds that one row can stand for, so that parking never
 _FIRST_WAIT = 120.0  # seconds to wait for a channel's first reading
 _ROWS_TO_BLAME = 5  # rows in a row that show a wrong unit
 _SLOTS_TO_BLAME = 20
+_SMALLEST = 0.5  # ampere-hours in a pack
 
 
 class Channels:
@@ -86,6 +87,7 @@ class Sense:
         self._anchor: float | None = None  # the state of charge from which the current is being summed
         self._previous = (0.0, 0.0)
         self._net = self._gross = 0.0
+        self._unpowered = 0.0  # percent of charge gained with no current to speak of
         self._too_flat = 0
         self._frozen: Row | None = None
         self._streak = 0
@@ -103,6 +105,8 @@ class Sense:
                 "the state of charge moves against the current, so the current's sign is wrong; "
                 "charging must be positive: reverse the sign in the mapping"
             )
+        if self._unpowered >= 20:
+            return "the state of charge rises while no current flows; check the current's mapping and unit"
         if self._too_flat >= _SLOTS_TO_BLAME:
             return 'well-charged cells read under 3.5 V, as LFP cells do; set chemistry to "lfp"'
         if self._stuck:
@@ -139,8 +143,10 @@ class Sense:
         if abs(moved) < 1.5:
             return
         capacity = 100 * self._net / moved
+        flowed = 100 * self._gross / abs(moved) > _SMALLEST
+        self._unpowered = 0.0 if flowed else self._unpowered + max(moved, 0)
         # Mixed currents prove nothing, and nor does a gauge that corrects itself while little flows.
-        if abs(self._net) > 0.7 * self._gross and abs(capacity) > max(0.3 * self.capacity, 0.5):
+        if abs(self._net) > 0.7 * self._gross and abs(capacity) > max(0.3 * self.capacity, _SMALLEST):
             if capacity > 0:
                 self.votes = max(self.votes, 0) + 1
                 known = self.capacity or capacity

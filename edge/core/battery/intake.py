@@ -5,12 +5,13 @@ from math import inf
 
 from edge.core.battery.chemistry import Chemistry
 from edge.core.battery.health import Channels, Sense
-from edge.core.battery.readings import Row, screen
+from edge.core.battery.readings import CURRENT, Row, screen
 from edge.core.battery.windows import Slots, Window, Windows
 from edge.core.card import Card
 
 GAP = 180.0  # seconds without a row that no window spans
 LATEST = 600.0  # rows that keep coming from further back than this mean that the clock was reset
+_STRAGGLERS = 40  # of them; fewer may be a block that was delivered again
 _ECHO = 0.5  # seconds within which the same values are one message delivered twice
 
 
@@ -18,7 +19,7 @@ class Intake:
     def __init__(self, card: Card, chemistry: Chemistry) -> None:
         self.t = -inf  # the newest row's time
         self.clock = 0.0  # seconds since the first row; it never runs back
-        self.step = 0.0  # how far the last row moved it
+        self.step = 0.0  # how far the last row moved it; negative for a late one, which does not
         self.window: Window | None = None  # the one that the last row completed
         self.channels = Channels()
         self.sense = Sense(chemistry)
@@ -29,6 +30,15 @@ class Intake:
         self._last: tuple[float, Row] = (-inf, ())
         self._echoed = False
         self._stragglers = 0
+
+    @property
+    def fault(self) -> str | None:
+        return self.sense.fault or self.channels.fault
+
+    @property
+    def misled(self) -> bool:
+        """Whether the fault is one of units, signs or settings, and not of missing readings."""
+        return self.sense.fault is not None or self.channels.misled
 
     def push(self, t: float, raw: Sequence[float]) -> Row | None:
         """Take a sample. Returns its believable readings, or None if it repeats the one before."""
@@ -43,7 +53,8 @@ class Intake:
             self.channels.push(self.step, raw, row)
             if slot := self._slots.push(self.clock, row):
                 self.sense.push(self.clock, slot)
-                if self.sense.fault:
+                disputed = self.sense.votes < 0 and abs(slot[CURRENT]) > self.sense.trickle
+                if disputed or self.sense.fault:
                     self._windows.restart()
                 else:
                     self.window = self._windows.push(self.clock, self._slots.index, slot, self.sense.trickle)
@@ -56,12 +67,12 @@ class Intake:
 
     def _advance(self, t: float) -> bool:
         """Move the clock to `t`, unless the row is late."""
-        self.step = 0.0
         if self._origin is None:
             self._origin = t
         elif t < self.t:
             self._stragglers = self._stragglers + 1 if self.t - t > LATEST else 0
-            if self._stragglers < 3:
+            if self._stragglers < _STRAGGLERS:
+                self.step = t - self.t
                 return False
             self._origin = t - self.clock
             self.restart()

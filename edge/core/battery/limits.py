@@ -18,6 +18,7 @@ _LARGEST_STEP = 3.0  # of the rise, from one reading; so a glitch, or the return
 FREEZING = 0.0
 _COLD_SECONDS = 90.0  # braking charges a cold pack for moments
 CALM = 300.0  # seconds of readings well inside a limit, after which a new breach is a new event
+_CONFIRM_WITHIN = 1800.0  # seconds; a parked vehicle may report every ten minutes
 _USUAL_CAPACITY = 100.0  # ampere-hours, until the pack's own is gauged
 
 
@@ -36,6 +37,7 @@ class _Heating:
         self.seconds = 0.0  # since it began
         self._unread = 0.0  # seconds since the last temperature
         self._load = 0.0
+        self.was_cool = False
 
     def push(self, step: float, hot: float, c_rate: float) -> None:
         self._load *= exp(-step / 120)  # probes lag
@@ -52,6 +54,7 @@ class _Heating:
             gain = min(hot - self.latest - allowed * self._unread, _LARGEST_STEP)
             self.rise = min(max(self.rise + gain, 0.0), 2 * RISE)
         self.latest, self._unread = hot, 0.0
+        self.was_cool |= hot < HOTTEST
 
 
 class Limits:
@@ -60,6 +63,7 @@ class Limits:
         self.changed = False
         self._chemistry = chemistry
         self._suspect: set[str] = set()  # kinds whose last reading was past the limit
+        self._previous: Row = ()
         self._heating = _Heating()
         self._cold = (0.0, 0)
 
@@ -72,15 +76,23 @@ class Limits:
         """Take a sample, `step` seconds after the last."""
         chemistry = self._chemistry
         _, current, _, high, low, hot, cold = row
-        self._heating.push(step, hot, current / (sense.capacity or _USUAL_CAPACITY))
+        if step >= 0:
+            self._heating.push(step, hot, current / (sense.capacity or _USUAL_CAPACITY))
+        if self._suspect:
+            if step > _CONFIRM_WITHIN:
+                self._suspect.clear()
+            elif self._last_words(row):
+                _, _, _, high, low, hot, cold = row = self._previous
+        self._previous = row
         if not (self.open or self._suspect or self._cold[1]) and not (
             high >= chemistry.highest or low <= chemistry.lowest or hot >= HOTTEST
             or self._heating.rise >= RISE or cold < FREEZING
         ):  # fmt: skip
             return None
-        step = min(step, LONGEST_STEP)
+        step = min(max(step, 0.0), LONGEST_STEP)
         found = {
-            kinds.RUNAWAY: self._confirm(kinds.RUNAWAY, hot, hot >= BURNING) or self._heating.rise >= RISE,
+            kinds.RUNAWAY: self._confirm(kinds.RUNAWAY, hot, hot >= BURNING)
+            or (hot is not nan and self._heating.rise >= RISE),
             kinds.OVERHEAT: self._confirm(kinds.OVERHEAT, hot, hot >= HOTTEST),
             kinds.OVERVOLTAGE: self._confirm(kinds.OVERVOLTAGE, high, high >= chemistry.highest),
             kinds.UNDERVOLTAGE: self._confirm(kinds.UNDERVOLTAGE, low, low <= chemistry.lowest),
@@ -98,6 +110,11 @@ class Limits:
         told = [kind for kind in new if kind != kinds.OVERHEAT or kinds.RUNAWAY not in new]
         reason = "; ".join(self._reason(kind, row) for kind in told)
         return Breach(new[0], "warning" if new[0] == kinds.COLD_CHARGE else "critical", reason)
+
+    def _last_words(self, row: Row) -> bool:
+        """Whether a BMS went blank right after a sample that was past both a heat and a voltage limit."""
+        both = kinds.OVERHEAT in self._suspect and self._suspect.intersection(kinds.VOLTAGE_LIMITS)
+        return bool(both) and row.count(nan) == len(row)
 
     def _confirm(self, kind: str, reading: float, past: bool) -> bool:
         confirmed = past and kind in self._suspect
@@ -137,15 +154,17 @@ class Limits:
 
     def _reason(self, kind: str, row: Row) -> str:
         chemistry, heating = self._chemistry, self._heating
-        cells = chemistry.name.upper()
+        limit = f"the {chemistry.name.upper()} limit is"
         if kind == kinds.OVERVOLTAGE:
-            return f"the highest cell is at {row[CELL_MAX]:.3f} V (the {cells} limit is {chemistry.highest:.2f} V)"
+            return f"the highest cell is at {row[CELL_MAX]:.3f} V ({limit} {chemistry.highest:.2f} V)"
         if kind == kinds.UNDERVOLTAGE:
-            return (
-                f"the lowest cell is at {row[CELL_MIN]:.3f} V (the {cells} limit is {chemistry.lowest:.2f} V)"
-            )
+            return f"the lowest cell is at {row[CELL_MIN]:.3f} V ({limit} {chemistry.lowest:.2f} V)"
         if kind == kinds.COLD_CHARGE:
             return f"charging at {row[CURRENT]:.3g} A with a cell at {row[TEMP_MIN]:.3g} C, below freezing"
-        if kind == kinds.RUNAWAY and heating.rise and heating.latest - heating.start >= RISE:
-            return f"the hottest cell went from {heating.start:.0f} to {heating.latest:.0f} C in {heating.seconds:.0f} s"
-        return f"the hottest cell is at {heating.latest:.0f} C (the limit is {HOTTEST:.0f} C)"
+        start, hot = heating.start, row[TEMP_MAX]
+        if kind == kinds.RUNAWAY and heating.rise and hot - start >= RISE:
+            return f"the hottest cell went from {start:.0f} to {hot:.0f} C in {heating.seconds:.0f} s"
+        reason = f"the hottest cell is at {hot:.0f} C (the limit is {HOTTEST:.0f} C)"
+        if row[TEMP_MIN] >= HOTTEST and not heating.was_cool:
+            reason += "; no probe has read less, so if they report Fahrenheit, give them that scale"
+        return reason

@@ -44,7 +44,7 @@ class BatteryMonitor(Monitor):
         self._recent: deque[bytes] = deque(maxlen=CLIP_ROWS)
         self._kept = -inf  # when the last row that thinning will spare came
         self._spare = True
-        self._waiting: tuple[Context, bytes] | None = None  # the window that the engine has
+        self._waiting: tuple[Context, bytes, set[str]] | None = None  # the window that the engine has
         self._held: dict[int, tuple[Finding, Alert]] = {}  # found while muted
         self._reversed = False
 
@@ -69,15 +69,15 @@ class BatteryMonitor(Monitor):
                 self._disown()
             if intake.window and kinds.RUNAWAY not in limits.open:
                 self._submit(intake.window)
-        doubt = sense.fault
-        self.fault, self.misled = doubt or intake.channels.fault, bool(doubt) or intake.channels.misled
+        self.fault = intake.fault
+        self.misled = self.fault is not None and intake.misled
         if limits.changed:
             self.unsaved, limits.changed = True, False
 
     def judge(self, verdict: Verdict) -> None:
         assert self._waiting
         assert self.trigger
-        (context, recent), self._waiting = self._waiting, None
+        (context, recent, breaches), self._waiting = self._waiting, None
         evidence = [Evidence(*each) for each in verdict.output("evidence").tolist()]
         progress = float(verdict.output("progress")[0])
         self.learning = progress if progress < 1 else None
@@ -89,8 +89,8 @@ class BatteryMonitor(Monitor):
             if judged:
                 self.engine.emit(self, Reading(t=verdict.t, score=score, members=verdict.votes()))
             return
-        soc = float(verdict.history[-1, SOC])
-        for finding in self._findings.review(evidence, context, soc, score >= self.trigger.threshold):
+        soc, high = float(verdict.history[-1, SOC]), score >= self.trigger.threshold
+        for finding in self._findings.review(evidence, context, soc, high, breaches):
             _, kind, severity, reason = finding
             alert = Alert(kind=kind, severity=severity, t=verdict.t, reason=reason, clip=_clip(recent))
             if kind != kinds.IMBALANCE:
@@ -132,6 +132,7 @@ class BatteryMonitor(Monitor):
             state=self.state.astype("<f4").tobytes(),
             learning=self.learning,
             sign_confirmed=self._intake.sense.confirmed,
+            capacity=self._intake.sense.capacity,
             cases=self._findings.cases,
             breaches=list(self._limits.open),
         ).encode()
@@ -142,7 +143,7 @@ class BatteryMonitor(Monitor):
         self.engine.settle()
         self.state[:] = np.frombuffer(saved.state, "<f4")
         self.learning = saved.learning
-        self._intake.sense.confirmed = saved.sign_confirmed
+        self._intake.sense.confirmed, self._intake.sense.capacity = saved.sign_confirmed, saved.capacity
         self._findings.cases = saved.cases
         self._limits.open = dict.fromkeys(saved.breaches, 0.0)
 
@@ -150,7 +151,7 @@ class BatteryMonitor(Monitor):
         if self._waiting:
             self.engine.settle()  # the state is about to be written to
         self.state[: len(window.context)] = window.context
-        self._waiting = (window.context, b"".join(self._recent))
+        self._waiting = (window.context, b"".join(self._recent), set(self._limits.open))
         self.engine.submit(self, self.t, window.rows)
 
     def _disown(self) -> None:

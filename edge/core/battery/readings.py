@@ -10,28 +10,30 @@ from firmware_bridge.signals import BATTERY
 Row = tuple[float, ...]
 VOLTAGE, CURRENT, SOC, CELL_MAX, CELL_MIN, TEMP_MAX, TEMP_MIN = range(7)
 
-_MOST_AMPERES = 3000.0
-_HOT_CODES = frozenset({214.0, 215.0, 254.0, 255.0})  # 0xFE and 0xFF, bare or less 40
-_CODES = _HOT_CODES | {0.0, -40.0, -50.0, -127.0, 65534.0, 65535.0, 65.534, 65.535, 6553.5, 655.35}
+_MOST_VOLTS, _MOST_AMPERES, _FULLEST = 2000.0, 3000.0, 110.0
+_COLDEST, _HOTTEST = -40.0, 200.0  # 0xFF reads as 255 or 215
+_CODES = frozenset({0.0, -40.0, -50.0, -127.0, 214.0, 215.0, 254.0, 255.0, 65.535, 655.35, 6553.5, 65535.0})
 
 
 def screen(raw: Sequence[float], chemistry: Chemistry) -> Row:
-    """The sample, without the values that no pack could have."""
+    """The sample, without the values that no pack of this chemistry could have."""
     voltage, current, soc, high, low, hot, cold = raw
-    if not 0.5 < high < 5.0:
+    if not 1.0 < high < 5.0:  # sensors saturate at 5 V
         high = nan
-    if not 0.5 < low < 5.0:
+    if not (1.0 if high is nan else 0.1) < low < 5.0:  # one cell can be dead, but not all
         low = nan
-    if not -40.0 < cold < 150.0:
+    if not _COLDEST < cold < 150.0 or (cold == 0.0 and hot > 15.0):  # an unplugged probe may read 0
         cold = nan
     # One probe can be far hotter than the rest. When all are, the unit is wrong.
-    if not -40.0 < hot < (150.0 if cold is nan else 600.0) or hot in _HOT_CODES:
+    if not _COLDEST < hot < (150.0 if cold is nan else _HOTTEST):
         hot = nan
-    if not 0.0 <= soc <= 100.5 or (soc <= 1.0 and low > chemistry.nominal):
+    if not 0.0 <= soc < _FULLEST or (soc <= 1.0 and low > chemistry.nominal):
         soc = nan
-    if not abs(current) < _MOST_AMPERES or (voltage == 0.0 and high is nan):  # the second is a blank frame
+    if not abs(current) < _MOST_AMPERES:
         current = nan
-    return (voltage if 0.0 < voltage < 3000.0 else nan, current, soc, high, low, hot, cold)
+    if voltage == 0.0 and high is nan:  # a blank frame
+        current = soc = nan
+    return (voltage if 0.0 < voltage < _MOST_VOLTS else nan, current, soc, high, low, hot, cold)
 
 
 def wrong_unit(channel: int, value: float) -> str | None:

@@ -24,6 +24,7 @@ class Snapshot(_Versioned, kw_only=True):
     state: bytes  # little-endian float32
     learning: Annotated[float, Meta(ge=0, le=1)] | None
     sign_confirmed: bool
+    capacity: Annotated[float, Meta(ge=0)]
     cases: dict[int, Case]
     breaches: list[str]
 

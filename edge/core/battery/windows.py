@@ -1,4 +1,4 @@
-"""Turns uneven rows with holes into windows: one typical row for each slot of time, and the last few slots."""
+"""Turns uneven rows with holes into windows: a typical row for each slot of time, and the last few slots."""
 
 from collections import deque
 from math import inf, nan
@@ -93,6 +93,7 @@ class Windows:
         self._slots: deque[Row] = deque(maxlen=card.window)
         self._newest = -inf
         self._spells = (_Spell(), _Spell())
+        self._topped = False  # the highest cell has reached the upper knee
 
     def restart(self) -> None:
         self._slots.clear()
@@ -118,24 +119,38 @@ class Windows:
         fresh = clock - spell.latest > NEW_SPELL or clock - spell.began > LONGEST_SPELL
         spell.latest = clock
         if fresh:
+            self._topped &= not charging
             spell.began = clock
         return self._window(charging, fresh)
 
     def _window(self, charging: bool, fresh: bool) -> Window:
-        chemistry, slots = self._chemistry, self._slots
+        slots = self._slots
         probed = [each for each in slots if each[TEMP_MAX] >= each[TEMP_MIN]]
         thermal = 2 * len(probed) > len(slots)
         stand_in = probed[-1][TEMP_MAX:] if thermal else (25.0, 25.0)
         rows = [each if each[TEMP_MAX] >= each[TEMP_MIN] else each[:TEMP_MAX] + stand_in for each in slots]
-        soc, high = (
-            sorted([each[channel] for each in slots])[len(slots) // 2] for channel in (SOC, CELL_MAX)
-        )
-        level = (
-            (20 if charging else 28) <= soc <= chemistry.fullest
-            and high > chemistry.low_knee
-            and (high < chemistry.high_knee or soc < 80)
-        )
         window = np.nan_to_num(
             np.array(rows, np.float32), copy=False
         )  # only the pack's voltage can be missing
-        return Window(window, Context(chemistry.telling, charging, fresh, level, thermal))
+        return Window(
+            window, Context(self._chemistry.telling, charging, fresh, self._level(charging), thermal)
+        )
+
+    def _level(self, charging: bool) -> bool:
+        """Whether the cells are clear of both knees. An LFP gauge drifts, so the cells have a say as well."""
+        chemistry, slots = self._chemistry, self._slots
+        soc, high, low = (
+            sorted([each[at] for each in slots])[len(slots) // 2] for at in (SOC, CELL_MAX, CELL_MIN)
+        )
+        full = soc >= 80
+        if high > chemistry.plateau and (full or low > chemistry.plateau - 0.06):
+            # A current lifts cells off the plateau too, but only at the knee does one run ahead of the rest.
+            spreads = [each[CELL_MAX] - each[CELL_MIN] for each in slots]
+            parting = high - low > 0.025 and min(spreads[-2:]) - max(spreads[:2]) > 0.0025
+            self._topped |= parting or not charging or (full and high > chemistry.plateau + 0.09)
+        else:
+            self._topped = False
+        emptiest = 20 if charging else 28
+        return (
+            not self._topped and emptiest <= min(soc, 100) <= chemistry.fullest and high > chemistry.low_knee
+        )

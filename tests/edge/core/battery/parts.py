@@ -1,0 +1,59 @@
+"""A pack under watch, and rows to feed it."""
+
+from functools import cache
+
+import numpy as np
+
+from edge.core.battery import BatteryMonitor
+from edge.core.engine import Engine
+from edge.core.model import Model
+from edge.core.monitor import Tuning
+from firmware_bridge.signals import BATTERY
+
+DAY = 86_400
+COLUMN = {name: index for index, name in enumerate(BATTERY.channels)}
+
+
+@cache
+def shipped():
+    return Model("battery")
+
+
+class Watched:
+    def __init__(self, chemistry="nmc", engine=None, **options):
+        self.monitor = BatteryMonitor(engine or Engine(), shipped(), Tuning(chemistry=chemistry), **options)
+
+    def feed(self, samples, t):
+        self.monitor.push(np.asarray(samples, float), np.asarray(t, float))
+        return [event for _, event in self.monitor.engine.drain()]
+
+    def restarted(self):
+        again = Watched(self.monitor.tuning.chemistry)
+        again.monitor.restore(self.monitor.snapshot())
+        return again
+
+
+def resting(rows, period=10.0, chemistry="nmc", **channels):
+    """A pack at 60% with no current. `channels` replace columns."""
+    cell = 3.77 if chemistry == "nmc" else 3.30
+    samples = np.tile([16 * cell, 0, 60, cell + 0.01, cell, 26, 24], (rows, 1))
+    for name, values in channels.items():
+        samples[:, COLUMN[name]] = values
+    return samples, np.arange(rows) * period
+
+
+def charges(count, *, volts=0.0, degrees=0.0, first_day=0, period=30.0, chemistry="nmc", minutes=36):
+    """A charge a day, from 40 to 70%. `volts` and `degrees` widen the spreads: one value, or one a charge."""
+    seconds = np.arange(0, 60 * minutes, period)
+    soc = 40 + 30 * seconds / seconds[-1]
+    cell = 3.45 + 0.006 * soc if chemistry == "nmc" else 3.32 + 0.0006 * soc
+    rng, days = np.random.default_rng(0), []
+    for wider, hotter in zip(np.broadcast_to(volts, count), np.broadcast_to(degrees, count), strict=True):
+        high = cell + 0.015 + rng.normal(0, 0.001, len(soc))
+        columns = np.broadcast_arrays(16 * cell, 50, soc.round(), high, cell - wider, 27 + hotter, 25)
+        days.append(np.column_stack(columns).round(3))
+    return np.concatenate(days), np.add.outer((first_day + np.arange(count)) * DAY, seconds).ravel()
+
+
+def kinds(alerts):
+    return [(alert.kind, alert.severity) for alert in alerts]
