@@ -25,15 +25,19 @@ Split = tuple[Indices, Indices]  # the rows to train on, and the rows to hold ou
 
 def make_folds(y: Indices, groups: ArrayLike | None = None, *, folds: int = 5, seed: int = 0) -> list[Split]:
     """Stratified folds that keep each group whole; fewer of them where rows or groups are few."""
-    if groups is None:
-        splitter, most = StratifiedKFold, np.unique(y, return_counts=True)[1].min()
-    else:
+    if folds < 2:
+        raise UserError(f"{folds} folds hold nothing out; use 2 or more")
+    counts = np.unique(y, return_counts=True)[1]
+    if (counts > 1).sum() < 2:
+        raise UserError("too few examples: a class has only 1 sample; give at least 2 different ones of each")
+    if counts.min() == 1:
+        warnings.warn("a class has only 1 sample, too few to calibrate; give at least 2", stacklevel=2)
+    splitter, most = StratifiedKFold, counts[counts > 1].min()
+    if groups is not None:
         groups = np.unique(np.asarray(groups), return_inverse=True)[1]
-        splitter, most = StratifiedGroupKFold, min(groups.max() + 1, np.bincount(y).max())
+        splitter, most = StratifiedGroupKFold, min(groups.max() + 1, counts.max())
         if min(len(np.unique(groups[y == label])) for label in np.unique(y)) < 2:
             raise UserError("a class occurs in only one group, so it cannot be held out; add another group")
-    if most < 2:
-        raise UserError("too few examples: a class has only 1 sample; give at least 2 of each")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class rarer than the folds
         splits = splitter(int(min(folds, most)), shuffle=True, random_state=seed).split(y, y, groups)
         return [(train, held) for train, held in splits if len(held)]
@@ -54,7 +58,7 @@ def fit_out_of_fold(
 
     `y` counts from 0. Torch modules and frozen estimators are taken as fitted, on other rows than these.
     """
-    splits = make_folds(y, groups, folds=folds, seed=seed) if isinstance(folds, int) else folds
+    splits = make_folds(y, groups, folds=folds, seed=seed) if not isinstance(folds, Sequence) else folds
     jobs = [(index, split) for split in (None, *splits) for index in range(len(members))]
     results = Parallel(n_jobs=n_jobs)(
         delayed(_fit)(members[index], views[members[index].view], y, sample_weight, split)

@@ -1,4 +1,4 @@
-"""Calibration and fusion: one torch module, fitted on out-of-fold probabilities, that also runs on the device."""
+"""Calibration and fusion: one torch module, fitted out of fold, that also runs on the device."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -68,6 +68,10 @@ def fuse(probabilities: ArrayLike, weighting: str = "fractional") -> Floats:
     return scores[:, 1] if binary else scores
 
 
+def needs_fitting(weighting: str, calibrate: bool) -> bool:
+    return calibrate or weighting not in UNTRAINED
+
+
 def fit_fusion(
     probabilities: ArrayLike,
     y: ArrayLike,
@@ -77,9 +81,11 @@ def fit_fusion(
     sample_weight: ArrayLike | None = None,
     seed: int = 0,
 ) -> Fusion:
-    """Fit on probabilities (rows, members, classes) for rows that the members never saw. `y` counts from 0."""
+    """Fit on probabilities (rows, members, classes) of rows that the members never saw. `y` counts from 0."""
     if weighting not in WEIGHTINGS:
         raise unknown("weighting", weighting, WEIGHTINGS)
+    if not needs_fitting(weighting, calibrate):
+        return Fusion(weighting, nn.Identity(), _untrained(weighting))
     given = torch.tensor(_checked(np.asarray(probabilities, np.float64)))
     rows, members, classes = given.shape
     truth = _Truth(np.asarray(y), classes, np.ones(rows) if sample_weight is None else sample_weight)
@@ -93,7 +99,7 @@ def fit_fusion(
     rule: nn.Module
     if weighting == "auto":
         rule = rules.Reliable(members)
-        _train(rule, lambda: truth.log_loss(rule(seen)[0]), pull=1 / rows)
+        _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.05 / rows)
     elif weighting == "learned":
         rule = rules.Learned(seed)
         _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.01 / rows)

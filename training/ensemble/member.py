@@ -1,5 +1,6 @@
 """One member of an ensemble."""
 
+import warnings
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -17,7 +18,9 @@ class Member(NamedTuple):
     def probabilities(self, rows: Floats) -> Floats:
         """Rows by classes."""
         if not isinstance(self.estimator, torch.nn.Module):
-            return np.asarray(self.estimator.predict_proba(rows), np.float64)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+                return np.asarray(self.estimator.predict_proba(rows), np.float64)
         module = for_inference(self.estimator)
         with torch.no_grad():
             batches = torch.tensor(np.ascontiguousarray(rows, np.float32)).split(1024)

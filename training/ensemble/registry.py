@@ -7,36 +7,63 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from firmware_bridge.errors import unknown
 from training.ensemble.learners.c45 import C45Classifier
-from training.ensemble.learners.kernels import SupportVectors
+from training.ensemble.learners.kernels import KernelMachine, SupportVectors
+from training.ensemble.learners.neighbours import NearestNeighbours
 from training.ensemble.learners.network import TorchClassifier
 from training.ensemble.learners.ripper import RipperClassifier
 from training.ensemble.sampling import SAMPLERS, sampled
 
 __all__ = ["MEMBERS", "SAMPLERS", "STORES_ROWS", "make_member"]
 
-# A tree's node takes about 400 bytes of the device's memory, so the forests are capped.
+
+class Boosting(HistGradientBoostingClassifier):  # type: ignore[misc]
+    """Bins features without the row weights, which would take scikit-learn ten times as long as the fit."""
+
+    def _bin_data(self, X: Any, sample_weight: Any, is_training_data: bool) -> Any:
+        return super()._bin_data(X, None, is_training_data)
+
+    def for_export(self) -> Any:
+        plain = HistGradientBoostingClassifier()
+        vars(plain).update(vars(self))
+        return plain
+
+
+# A tree's node takes about 100 bytes of the device's memory, so the forests are capped.
 MEMBERS: dict[str, Callable[..., Any]] = {
     "bayes": GaussianNB,
-    "boosting": partial(HistGradientBoostingClassifier, early_stopping=False, l2_regularization=1.0),
+    "boosting": partial(
+        Boosting,
+        max_iter=150,
+        learning_rate=0.07,
+        max_leaf_nodes=16,
+        min_samples_leaf=10,
+        max_features=0.3,
+        l2_regularization=1.0,
+        early_stopping=False,
+    ),
     "c45": C45Classifier,
-    "extra-trees": partial(ExtraTreesClassifier, n_estimators=60, max_leaf_nodes=128),
+    "extra-trees": partial(
+        ExtraTreesClassifier, n_estimators=100, criterion="entropy", max_features=0.5, max_leaf_nodes=192
+    ),
     "forest": partial(RandomForestClassifier, n_estimators=60, max_leaf_nodes=128),
-    "knn": KNeighborsClassifier,
+    "kernel": KernelMachine,
+    "knn": NearestNeighbours,
     "logistic": partial(LogisticRegression, max_iter=300),
     "mlp": partial(MLPClassifier, hidden_layer_sizes=(64,), learning_rate_init=3e-3, max_iter=100),
-    "network": TorchClassifier,
+    "network": partial(TorchClassifier, epochs=60, max_steps=600, learning_rate=0.01),
     "ripper": RipperClassifier,
+    "smooth-kernel": partial(KernelMachine, mixing=0.7, ridge=0.5, width=0.6),
     "svm": SupportVectors,
 }
-STORES_ROWS = frozenset({"knn", "svm"})  # their model files hold training rows
-_NEED_SCALING = frozenset({"bayes", "knn", "logistic", "mlp"})
+DEFAULT_MEMBERS = ("boosting", "extra-trees", "kernel", "smooth-kernel", "network")
+STORES_ROWS = frozenset({"kernel", "knn", "smooth-kernel", "svm"})  # their model files hold training rows
+_NEED_SCALING = frozenset({"bayes", "logistic", "mlp"})
 
 
 def make_member(kind: str, *, sampling: str = "original", seed: int = 0, **settings: Any) -> Any:

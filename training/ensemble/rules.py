@@ -112,4 +112,5 @@ class Reliable(nn.Module):
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
         confidence = CURVES["fractional"](doubt(probabilities)).log()
-        return average(probabilities, torch.softmax(self.reliability + self.power * confidence, 1))
+        power = self.power / 3  # so that the fit is slower to trust confidence than reliability
+        return average(probabilities, torch.softmax(self.reliability + power * confidence, 1))

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,9 @@ from firmware_bridge.signals import Floats
 from training.ensemble.member import for_inference
 
 IR_VERSION = 10  # pinned, so that a newer workstation cannot outrun the device's runtime
-OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
+OPSETS = {"": 20, "ai.onnx.ml": 5, "com.microsoft": 1}
 Shapes = dict[str, tuple[int, ...]]  # each tensor's shape after the batch
+Rewrite = Callable[["Builder", onnx.NodeProto], list[str] | None]  # may add something in a node's place
 
 
 class Builder:
@@ -38,13 +39,20 @@ class Builder:
         self._graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def part(self, model: onnx.ModelProto, inputs: dict[str, str]) -> list[str]:
+    def part(
+        self, model: onnx.ModelProto, inputs: dict[str, str], rewrite: Rewrite | None = None
+    ) -> list[str]:
         """Add another model's graph, with its inputs fed from these tensors. Returns its outputs."""
         prefix = f"part{len(self._graph.node)}/"
         graph = onnx.compose.add_prefix_graph(model.graph, prefix)
         for port in graph.input:
             self._rename(inputs[port.name.removeprefix(prefix)], port.name)
-        self._graph.node.extend(graph.node)
+        for node in graph.node:
+            if rewrite and (stand_ins := rewrite(self, node)):
+                for stand_in, output in zip(stand_ins, node.output, strict=True):
+                    self._rename(stand_in, output)
+            else:
+                self._graph.node.append(node)
         self._graph.initializer.extend(graph.initializer)
         return [port.name for port in graph.output]
 
@@ -60,7 +68,7 @@ class Builder:
                 input_names=list(ports),
                 dynamic_axes={port: {0: "batch"} for port in ports},
                 opset_version=OPSETS[""],
-                dynamo=False,  # tracing takes a fiftieth of the time, and records no source paths
+                dynamo=False,  # tracing is far quicker, and records no source paths
             )
         return self.part(onnx.load_from_string(file.getvalue()), ports)
 

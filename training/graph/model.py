@@ -26,7 +26,7 @@ _ON_AN_EDGE = 0.01  # the share of rows that may differ: one on a split, or betw
 
 
 class Front:
-    """A front module's graph, exported once. Calling it gives the features exactly as the device makes them."""
+    """A front module's graph, exported once. Calling it gives the features as the device makes them."""
 
     def __init__(self, front: nn.Module, windows: Floats, state: Floats | None = None) -> None:
         inputs = _inputs(windows[:2], None if state is None else state[:2])

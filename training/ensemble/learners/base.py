@@ -9,9 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from firmware_bridge.signals import Floats
-from training.ensemble.member import Member
 
 Labels = NDArray[np.integer[Any]]
+
+
+def thin(y: Labels, most: int, seed: int | None) -> Labels:
+    """The indices of at most `most` rows. The common classes give rows up first."""
+    counts = np.bincount(y)
+    quota = np.searchsorted(np.minimum(counts, np.arange(1, most + 1)[:, None]).sum(axis=1), most, "right")
+    random = np.random.default_rng(seed)
+    picks = [random.permutation(np.flatnonzero(y == label))[: max(quota, 1)] for label in range(len(counts))]
+    return np.sort(np.concatenate(picks))
 
 
 class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -24,13 +32,17 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, labels = np.unique(labels, return_inverse=True)
         weight = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
         kept = weight > 0
-        self.module_ = self._learn(rows[kept], labels[kept], weight[kept])
+        module = self._learn(rows[kept], labels[kept], weight[kept]).requires_grad_(False)
+        # A table is cheap enough for float64, where rounding does not vary with the size of the batch.
+        self._dtype = torch.float64 if rows.ndim == 2 else torch.float32
+        self.module_ = module.to(self._dtype)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float32, allow_nd=self._any_rank, reset=False)
-        return Member("", self.module_).probabilities(rows)
+        batches = torch.tensor(np.ascontiguousarray(rows), dtype=self._dtype).split(512)
+        return torch.cat([self.module_(batch) for batch in batches]).double().numpy()
 
     def predict(self, X: ArrayLike) -> Any:
         best = self.predict_proba(X).argmax(axis=1)

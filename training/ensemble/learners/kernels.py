@@ -6,61 +6,172 @@ from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import Labels, Learner
-from training.ensemble.learners.network import Standardise
+from training.ensemble.learners.base import Labels, Learner, thin
+from training.ensemble.learners.network import Soften, Standardise
 
 
-def thin(y: Labels, weight: Floats, most: int, seed: int | None) -> tuple[Labels, Floats]:
-    """At most `most` rows, taken from the common classes first, and weights that keep each class's total."""
-    counts = np.bincount(y)
-    quota = np.searchsorted(np.minimum(counts, np.arange(1, most + 1)[:, None]).sum(axis=1), most, "right")
-    random = np.random.default_rng(seed)
-    picks = [random.permutation(np.flatnonzero(y == label))[: max(quota, 1)] for label in range(len(counts))]
-    kept = np.sort(np.concatenate(picks))
-    return kept, weight[kept] * np.bincount(y, weight)[y[kept]] / np.bincount(y[kept], weight[kept])[y[kept]]
+class _Kernel(nn.Module):
+    """A weighted sum of a row's likeness to each stored row, for each class."""
 
+    twice: Tensor
+    norms: Tensor
+    duals: Tensor
+    bias: Tensor
 
-class _Distances(nn.Module):
-    """Squared distances from each row to each stored row."""
-
-    def __init__(self, stored: Tensor) -> None:
+    def __init__(self, stored: Tensor, duals: Tensor, bias: Tensor, *, gaussian: bool = False) -> None:
         super().__init__()
-        self.twice, self.norms = (-2 * stored.T).contiguous(), stored.square().sum(1)
+        self.gaussian = gaussian
+        self.register_buffer("twice", (-2 * stored.T).contiguous())
+        self.register_buffer("norms", stored.square().sum(1))
+        self.register_buffer("duals", duals)
+        self.register_buffer("bias", bias)
+
+    def squared_distances(self, rows: Tensor) -> Tensor:
+        squares = torch.addmm(self.norms, rows, self.twice).add_(rows.square().sum(1, keepdim=True))
+        return squares.clamp_(0, 40 if self.gaussian else 1600)  # further off, exp() gives slow denormals
+
+    def likeness(self, rows: Tensor) -> Tensor:
+        if self.gaussian:
+            return self.squared_distances(rows).neg_().exp_()
+        distances = self.squared_distances(rows).sqrt_()
+        return distances.neg().exp_().mul_(distances.add_(1))  # Matern 3/2
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows @ self.twice + self.norms + rows.square().sum(1, keepdim=True)).clamp(min=0)
+        return self.likeness(rows) @ self.duals + self.bias
+
+
+class _Project(nn.Module):
+    """Scales each feature (by a vector), or mixes them (by a matrix)."""
+
+    metric: Tensor
+
+    def __init__(self, metric: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("metric", metric)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows * self.metric if self.metric.ndim == 1 else rows @ self.metric
+
+
+class _Probabilities(nn.Module):
+    """A softmax of margins, for calibration to scale. With two classes there is one margin."""
+
+    def forward(self, margins: Tensor) -> Tensor:
+        return torch.softmax(
+            2 * (torch.cat([-margins, margins], 1) if int(margins.shape[1]) == 1 else margins), -1
+        )
+
+
+def _signs(y: Labels, classes: int) -> Tensor:
+    """Each class against the rest, as 1 and -1."""
+    return (2 * torch.eye(classes)[torch.tensor(y)] - 1)[:, int(classes == 2) :]
 
 
 class SupportVectors(Learner):
-    """A radial-basis SVM for each class. The probabilities are a softmax of margins, for calibration to scale."""
+    """libsvm's radial-basis SVM on standardised rows. `gamma` is relative to 1 / features."""
 
     def __init__(
         self, *, C: float = 3.0, gamma: float = 1.0, max_rows: int = 5000, random_state: int | None = 0
     ) -> None:
         self.C = C
-        self.gamma = gamma  # times 1 / features, on standardised rows
+        self.gamma = gamma
         self.max_rows = max_rows
         self.random_state = random_state
 
     def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
-        standardise, gamma = Standardise(rows), self.gamma / rows.shape[1]
-        kept, _ = thin(y, weight, self.max_rows, self.random_state)
-        points, y, weight = standardise(torch.tensor(rows[kept])), y[kept], weight[kept] / weight.mean()
-        classes = len(self.classes_)
-        duals, bias = np.zeros((len(y), classes), np.float32), np.zeros(classes, np.float32)
-        for label in range(classes == 2, classes):  # two classes need only one machine
-            machine = SVC(C=self.C, gamma=gamma).fit(points.numpy(), y == label, weight)
-            duals[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+        scale = torch.tensor([(self.gamma / rows.shape[1]) ** 0.5])
+        prepare = nn.Sequential(Standardise(rows), _Project(scale))
+        kept = thin(y, self.max_rows, self.random_state)
+        points, signs = prepare(torch.tensor(rows[kept])), _signs(y[kept], len(self.classes_))
+        duals, bias = np.zeros(signs.shape, np.float32), np.zeros(signs.shape[1], np.float32)
+        for column, sides in enumerate(signs.T.numpy()):
+            machine = SVC(C=self.C, gamma=1.0).fit(points.numpy(), sides, weight[kept] / weight.mean())
+            duals[machine.support_, column], bias[column] = machine.dual_coef_[0], machine.intercept_[0]
         support = duals.any(axis=1)
-        margins = _Margins(points[support], gamma, torch.tensor(2 * duals[support]), torch.tensor(2 * bias))
-        return nn.Sequential(standardise, margins, nn.Softmax(-1))
+        kernel = _Kernel(points[support], torch.tensor(duals[support]), torch.tensor(bias), gaussian=True)
+        return nn.Sequential(prepare, kernel, _Probabilities())
 
 
-class _Margins(nn.Module):
-    def __init__(self, stored: Tensor, gamma: float, duals: Tensor, bias: Tensor) -> None:
-        super().__init__()
-        self.distances, self.gamma, self.duals, self.bias = _Distances(stored), gamma, duals, bias
+class KernelMachine(Learner):
+    """A kernel classifier that learns which directions matter, and keeps only the rows near the boundary.
 
-    def forward(self, rows: Tensor) -> Tensor:
-        margins: Tensor = (self.distances(rows) * -self.gamma).clamp(min=-50).exp() @ self.duals + self.bias
-        return margins
+    Each of `rounds` fits a kernel ridge regression, then stretches the features by the mean outer product of
+    its gradients, as a recursive feature machine does. `mixing` is 0 to rescale features one by one, and up
+    to 1 to combine them. The last fit minimises the squared hinge loss.
+    """
+
+    def __init__(
+        self,
+        *,
+        rounds: int = 1,
+        mixing: float = 0.0,
+        ridge: float = 0.1,
+        width: float = 0.4,
+        max_rows: int = 2000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.rounds = rounds
+        self.mixing = mixing
+        self.ridge = ridge
+        self.width = width  # relative to the median distance between rows
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+        prepare = nn.Sequential(Standardise(rows), Soften())
+        points, signs = prepare(torch.tensor(rows)), _signs(y, len(self.classes_))
+        shares = torch.tensor(weight / weight.mean(), dtype=torch.float32)
+        slack, bias = (self.ridge / shares).clamp(min=0.01), shares @ signs / len(signs)
+        kept = torch.tensor(thin(y, self.max_rows, self.random_state))
+
+        project = self._fit_width(torch.ones(rows.shape[1]), points[kept])
+        for _ in range(self.rounds):
+            kernel = _ridge(project(points[kept]), signs[kept], slack[kept], bias)
+            project = self._fit_width(self._metric(kernel, project, points[kept]), points[kept])
+        points = project(points)
+        kernel = _ridge(points[kept], signs[kept], slack[kept], bias)
+
+        # Newton steps on the squared hinge: rows past the margin leave, and rows inside it take their places.
+        order = torch.tensor(np.random.default_rng(self.random_state).permutation(len(rows)))
+        for _ in range(4):
+            margins = torch.cat([kernel(batch) for batch in points.split(1024)]) * signs
+            inside = margins.amin(1) < 1
+            stay, join = kept[inside[kept]], order[inside[order] & ~torch.isin(order, kept)]
+            if not len(stay) or (len(stay) == len(kept) and (not len(join) or len(kept) >= self.max_rows)):
+                break
+            kept = torch.cat([stay, join])[: self.max_rows]
+            kernel = _ridge(points[kept], (margins.clamp(min=1) * signs)[kept], slack[kept], bias)
+        return nn.Sequential(prepare, project, kernel, _Probabilities())
+
+    def _fit_width(self, metric: Tensor, points: Tensor) -> _Project:
+        distances = torch.pdist(_Project(metric)(points[:: -(-len(points) // 300)]))
+        apart = distances[distances > 1e-6]
+        return _Project(metric / (self.width * apart.median()) if len(apart) else metric)
+
+    def _metric(self, kernel: _Kernel, project: _Project, points: Tensor) -> Tensor:
+        stored = project(points)
+        slopes = kernel.squared_distances(stored).sqrt_().neg_().exp_()
+        products = torch.zeros(points.shape[1], points.shape[1])
+        for duals in kernel.duals.T:
+            pulls = slopes @ (stored * duals[:, None]) - (slopes @ duals)[:, None] * stored
+            gradients = project(pulls - pulls.mean(0))  # the metric is symmetric
+            products += gradients.T @ gradients
+        sizes = products.diagonal() + 1e-30
+        if not self.mixing:
+            return (sizes / sizes.max()).sqrt()
+        blend = self.mixing * products + (1 - self.mixing) * sizes.diag()
+        values, vectors = torch.linalg.eigh(blend.double() / sizes.max())
+        root: Tensor = (vectors * values.clamp(min=0).sqrt()) @ vectors.T
+        return root.float()
+
+
+def _ridge(stored: Tensor, targets: Tensor, slack: Tensor, bias: Tensor) -> _Kernel:
+    kernel = _Kernel(stored, torch.zeros_like(targets), bias)
+    gram = kernel.likeness(stored)
+    gram.diagonal().add_(slack)
+    factor, failed = torch.linalg.cholesky_ex(gram)
+    # Rounding can spoil the matrix's definiteness where rows lie very far out.
+    kernel.duals = (
+        torch.linalg.solve(gram, targets - bias) if failed else torch.cholesky_solve(targets - bias, factor)
+    )
+    return kernel

@@ -18,7 +18,7 @@ _SEEDING = threading.Lock()  # torch has one random state for all threads
 
 def perceptron(shape: tuple[int, ...], classes: int) -> nn.Module:
     hidden = [nn.Linear(math.prod(shape), 128), nn.SiLU(), nn.Dropout(0.1), nn.Linear(128, 64), nn.SiLU()]
-    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(64, classes))
+    return nn.Sequential(nn.Flatten(), Soften(), *hidden, nn.Linear(64, classes))
 
 
 class Standardise(nn.Module):
@@ -40,6 +40,14 @@ class Standardise(nn.Module):
         return (rows - self.mean) * self.scale
 
 
+class Soften(nn.Module):
+    """Leaves standardised values near 0 as they are, and draws far ones in: 2 asinh(x / 2)."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        half = (rows.abs() / 2).clamp(max=1e15)
+        return 2 * rows.sign() * (half + (half * half + 1).sqrt()).log()
+
+
 class TorchClassifier(Learner):
     """Trains a network that gives logits, by AdamW on standardised rows of any rank.
 
@@ -54,6 +62,7 @@ class TorchClassifier(Learner):
         *,
         epochs: int = 30,
         batch_size: int = 128,
+        max_steps: int | None = None,
         learning_rate: float = 5e-3,
         weight_decay: float = 1e-2,
         random_state: int | None = 0,
@@ -61,6 +70,7 @@ class TorchClassifier(Learner):
         self.build = build
         self.epochs = epochs
         self.batch_size = batch_size
+        self.max_steps = max_steps
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.random_state = random_state
@@ -78,10 +88,13 @@ class TorchClassifier(Learner):
         return nn.Sequential(standardise, network, nn.Softmax(-1)).eval()
 
     def _train(self, network: nn.Module, rows: Tensor, y: Tensor, weight: Tensor) -> None:
-        batches = math.ceil(len(rows) / self.batch_size)
+        batches, epochs = math.ceil(len(rows) / self.batch_size), self.epochs
+        if self.max_steps:  # fewer epochs, and from ten down, larger batches
+            batches = min(batches, math.ceil(self.max_steps / 10))
+            epochs = min(epochs, math.ceil(self.max_steps / batches))
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, self.epochs * batches)
-        for _ in range(self.epochs):
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, epochs * batches)
+        for _ in range(epochs):
             for batch in torch.randperm(len(rows)).tensor_split(batches):
                 losses = nn.functional.cross_entropy(network(rows[batch]), y[batch], reduction="none")
                 optimiser.zero_grad()

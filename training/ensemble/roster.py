@@ -1,0 +1,109 @@
+"""Turns the classifier's `members` and `sampling` arguments into a list of named members."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+from torch import nn
+
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import Floats
+from training.ensemble.member import Member
+from training.ensemble.registry import DEFAULT_MEMBERS, make_member
+from training.ensemble.sampling import sampled
+
+
+def assemble(members: Any, sampling: Any, seed: int) -> list[Member]:
+    """Each member on each kind of sampling. One that came fitted appears once, frozen."""
+    samplings = [sampling] if isinstance(sampling, str) else list(sampling)
+    roster = []
+    for name, given in _named(DEFAULT_MEMBERS if members is None else members):
+        if not isinstance(given, str | nn.Module) and not hasattr(given, "predict_proba"):
+            raise UserError(f"member {name!r} gives no probabilities; wrap it in CalibratedClassifierCV")
+        if is_fitted(given):
+            roster.append(Member(name, given if isinstance(given, nn.Module) else FrozenEstimator(given)))
+            continue
+        estimator = make_member(given, seed=seed) if isinstance(given, str) else _seeded(given, seed)
+        for kind in samplings:
+            roster.append(
+                Member(name if kind == "original" else f"{name}+{kind}", sampled(estimator, kind, seed))
+            )
+    if not roster:
+        raise UserError("there are no members; give at least one, or None for the default set")
+    seen: Counter[str] = Counter()
+    for index, member in enumerate(roster):
+        seen[member.name] += 1
+        if seen[member.name] > 1:
+            roster[index] = member._replace(name=f"{member.name}-{seen[member.name]}")
+    return roster
+
+
+def check_fitted(members: list[Member], classes: Any, features: Any, rows: Floats) -> None:
+    """Members that came fitted must know the same classes and columns as the ensemble."""
+    for member in members:
+        if not is_fitted(member.estimator):
+            continue
+        for what, attribute, ours in (
+            ("classes", "classes_", classes),
+            ("columns", "feature_names_in_", features),
+        ):
+            theirs = getattr(member.estimator, attribute, ours)
+            if ours is not None and not np.array_equal(theirs, ours):
+                raise UserError(
+                    f"member {member.name!r} was fitted on the {what} {theirs.tolist()}; give the same"
+                )
+        said = member.probabilities(rows)
+        if said.shape != (len(rows), len(classes)) or not np.allclose(said.sum(axis=1), 1, atol=1e-3):
+            raise UserError(
+                f"member {member.name!r} does not give a probability for each of {len(classes)} classes; "
+                "end it with a softmax, or train it through TorchClassifier"
+            )
+
+
+def is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "fit"):
+        return isinstance(estimator, nn.Module)
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def map_estimators(members: Any, change: Callable[[Any], Any]) -> Any:
+    """`members` in the same layout, with everything in it changed."""
+    if isinstance(members, Mapping):
+        return {name: change(each) for name, each in members.items()}
+    if isinstance(members, Member):
+        return members._replace(estimator=change(members.estimator))
+    if isinstance(members, list | tuple):
+        return type(members)(map_estimators(each, change) for each in members)
+    return change(members)
+
+
+def _named(members: Any) -> list[tuple[str, Any]]:
+    if isinstance(members, Mapping):
+        members = list(members.items())
+    if not isinstance(members, list | tuple):
+        members = [members]
+    return [
+        (str(each[0]), each[1]) if isinstance(each, tuple | list) else (_name(each), each) for each in members
+    ]
+
+
+def _name(member: Any) -> str:
+    if isinstance(member, Pipeline):
+        return _name(member[-1])
+    return member if isinstance(member, str) else type(member).__name__.removesuffix("Classifier").lower()
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    settings = estimator.get_params()
+    unset = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed))

@@ -1,0 +1,121 @@
+"""Exports a classifier of table rows: a model whose window is one row."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from edge.core.card import Card, Level, Policy
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import Floats
+from training.ensemble.classifier import FuncBaggingClassifier
+from training.ensemble.member import Member
+from training.graph.model import write_model
+
+_ODDS = {"low": 4.0, "normal": 1.0, "high": 0.25}  # each sensitivity scales the odds that an alert needs
+_MOST_COLUMNS = 4096
+
+
+def export(
+    classifier: Any,
+    path: str | Path,
+    *,
+    name: str | None = None,
+    channels: Sequence[str] | None = None,
+    examples: ArrayLike | None = None,
+) -> Path:
+    """Write a fitted FuncBaggingClassifier, or a Pipeline or search that ends in one, as a model file.
+
+    `channels` name the columns; by default they are the fitted feature names, or x0, x1 and so on. The
+    graph is checked on `examples`, which only a Pipeline that cannot be run backwards needs.
+    """
+    check_is_fitted(classifier)
+    whole = getattr(classifier, "best_estimator_", classifier)
+    *steps, ensemble = [step for _, step in whole.steps] if isinstance(whole, Pipeline) else [whole]
+    if not isinstance(ensemble, FuncBaggingClassifier):
+        raise UserError(
+            f"cannot export a {type(ensemble).__name__}; make it a member of a FuncBaggingClassifier"
+        )
+    steps = [step for step in steps if hasattr(step, "transform")]
+    rows = _undo(steps, ensemble.examples_) if examples is None else np.asarray(examples, np.float64)
+    if channels is None:
+        channels = getattr(whole, "feature_names_in_", [f"x{index}" for index in range(rows.shape[1])])
+    if not len(channels) == len(set(channels)) == rows.shape[1] <= _MOST_COLUMNS:
+        raise UserError(f"give each of the {rows.shape[1]} columns its own name, and {_MOST_COLUMNS} at most")
+
+    binary = len(ensemble.classes_) == 2
+    card = Card(
+        name=name or "table",
+        signal="table",
+        channels=tuple(map(str, channels)),
+        units=("",) * len(channels),
+        rate=1.0,
+        window=1,
+        hop=1,
+        classes=tuple(map(str, ensemble.classes_)),
+        members=tuple(member.name for member in ensemble.members_),
+        fusion=ensemble.fusion_.name,
+        policy=_policy(ensemble.costs_) if binary else None,
+    )
+    return write_model(
+        path,
+        card,
+        front=_Row(),
+        members=[
+            member._replace(estimator=_Prepared(steps, member)) if steps else member
+            for member in ensemble.members_
+        ],
+        fusion=ensemble.fusion_,
+        examples=rows[:, None],
+        back=None if binary or ensemble.costs is None else _Costs(ensemble.costs_),
+    )
+
+
+class _Prepared(NamedTuple):
+    """A member behind a Pipeline's transformers. Every member gets them, and the graph keeps one copy."""
+
+    steps: list[Any]
+    member: Member
+
+    def predict_proba(self, rows: Floats) -> Floats:
+        return self.member.probabilities(make_pipeline(*self.steps).transform(rows))
+
+    def for_export(self) -> Any:
+        return make_pipeline(*self.steps, self.member.estimator)
+
+
+class _Row(nn.Module):
+    def forward(self, windows: Tensor) -> dict[str, Tensor]:
+        return {"features": windows.flatten(1)}
+
+
+class _Costs(nn.Module):
+    def __init__(self, costs: Floats) -> None:
+        super().__init__()
+        self.costs = torch.tensor(costs, dtype=torch.float32)
+
+    def forward(self, views: dict[str, Tensor], scores: Tensor) -> dict[str, Tensor]:
+        return {"costs": scores @ self.costs}
+
+
+def _policy(costs: Floats) -> Policy:
+    """An alert for each row that `predict` would give the second class."""
+    odds = (costs[0, 1] - costs[0, 0]) / (costs[1, 0] - costs[1, 1])
+    levels = {level: Level(float(odds * factor / (1 + odds * factor))) for level, factor in _ODDS.items()}
+    return Policy(kind="anomaly", severity="warning", levels=levels, holdoff=0.0)
+
+
+def _undo(steps: list[Any], rows: Floats) -> Floats:
+    for step in reversed(steps):
+        if hasattr(step, "inverse_transform") and not isinstance(step, SimpleImputer):
+            rows = step.inverse_transform(rows)
+        elif step.n_features_in_ != rows.shape[1]:
+            raise UserError(f"{type(step).__name__} cannot be run backwards; pass some rows as examples=X")
+    return rows
