@@ -26,6 +26,7 @@ MOST_MESSAGES = 1000  # a second
 MOST_BYTES = 1 << 20  # a second
 _IN_FLIGHT = 16
 _STEADY_BLOCK = 12
+_OPENING = 500  # messages that keep a device's size; later rows that are overdue go in larger blocks
 
 
 class Pty:
@@ -172,9 +173,8 @@ def play_mqtt(
     largest = max(1, MAX_PAYLOAD // 32 // (len(signal.channels) + 1))
     for block in paced(blocks, speed, usual):
         table = np.column_stack((_times(block).round(6), block.samples))
-        size = (
-            largest if len(table) > usual * MOST_MESSAGES / 2 else min(usual, largest)
-        )  # far behind: catch up
+        behind = len(table) > 8 * usual and rows + len(table) > _OPENING * usual
+        size = largest if behind else min(usual, largest)
         for at in range(0, len(table), size):
             columns = table[at].tolist() if size == 1 else table[at : at + size].T.tolist()
             payload = msgspec.json.encode(dict(zip(("t", *signal.channels), columns, strict=True)))

@@ -70,7 +70,7 @@ def date_reader(examples: Sequence[str]) -> Callable[[str], float]:
             return iso_seconds(text)
         except ValueError:
             if not (time := clock.search(text.strip())):
-                raise
+                return _midnight(text.strip(), month_first)  # spreadsheets leave out 00:00:00
         hour = int(time[1]) % 12 + 12 * (time[4].upper() == "PM") if time[4] else int(time[1])
         second = float((time[3] or "0").replace(",", "."))
         seconds = hour * 3600 + int(time[2]) * 60 + second

@@ -76,7 +76,7 @@ class Routes:
             Value(target, name, value)
             for name, target in self._plain
             if (value := find(document, name)) is not ABSENT
-            and (target not in PER_CELL or type(value) is not int)  # "cells": 16 is a count
+            and (name != "cells" or type(value) is not int)  # "cells": 16 is a count
         ]
         for parent, key, target in self._numbered:
             if isinstance(holder := find(document, parent) if parent else document, dict):

@@ -5,16 +5,37 @@ import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
+import msgspec
+import numpy as np
+
 from firmware_bridge.errors import UserError
+from firmware_bridge.signals import Floats
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "null", "none", "unknown", "unavailable", "\\n"}
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("'%\N{NO-BREAK SPACE}\u2019\u202f"))
+_END = 7e22  # stands for the end of a line among its numbers
+_decode = msgspec.json.Decoder(list[float]).decode
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*\d|\d|[.,]\d+|\d+\.)([eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d?\d?(\{mark}\d\d\d)+([^\d{mark}]\d+)?") for mark in ".,"}
 
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.translate(_PLAIN).strip()))
+
+
+def plain_grid(text: str, delimiter: str, width: int) -> Floats | None:
+    """Lines that hold `width` plain numbers each and nothing else. A JSON parser outruns NumPy's."""
+    if delimiter != "," and "," in text:
+        return None
+    try:
+        values = _decode(
+            "[" + (text.strip("\n") + "\n").replace(delimiter, ",").replace("\n", f",{_END},")[:-1] + "]"
+        )
+        grid = np.fromiter(values, float, len(values)).reshape(-1, width + 1)
+    except ValueError:
+        return None
+    ends = grid == _END
+    return grid if ends[:, -1].all() and ends.sum() == len(grid) else None
 
 
 class Spelling:

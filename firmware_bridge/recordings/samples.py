@@ -47,6 +47,7 @@ def _check_present(table: Table, channels: Sequence[str], places: Places, signal
     raise UserError(
         f"{table.path} has no column for {', '.join(missing)} (it has {', '.join(names[:12])}"
         f"{', ...' * (len(names) > 12)}); say which it is, as in --columns {missing[0]}=HEADING"
+        + ("" if signal.steady else f", or {missing[0]}=- to do without")
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from firmware_bridge.conventions.units import is_unit
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.files import read_pieces
-from firmware_bridge.recordings.numbers import Spelling, is_number
+from firmware_bridge.recordings.numbers import Spelling, is_number, plain_grid
 from firmware_bridge.signals import Floats
 
 Reader = Callable[[str], float]
@@ -85,6 +85,10 @@ class Table:
             if self._delimiter == "," or "." in text:
                 return None
             text = text.replace(",", ".")
+        if self._delimiter and not readers and self._usual <= 4 * len(columns):
+            grid = plain_grid(text, self._delimiter, self._usual)
+            if grid is not None and max(columns) < self._usual:
+                return grid[:, columns]
         converters: dict[int | str, Reader] = dict(readers.items())
         with suppress(ValueError):
             rows: Floats = np.loadtxt(
@@ -115,7 +119,8 @@ class Table:
                 continue
             row += [""] * (self.width - len(row))
             if self.joined:
-                row[self.joined[0]] += " " + row[self.joined[1]].strip()
+                date, time = self.joined
+                row[date] = row[time].strip() and f"{row[date]} {row[time].strip()}"
             if filled > self.width and self.headings:
                 raise UserError(
                     f"{self.path}, line {line}: {filled} values under {self.width} headings; "

@@ -56,7 +56,7 @@ def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings 
     if not shapes:
         return None
     labels, width = max(shapes, key=lambda shape: len(shapes[shape]))
-    rows = np.array(shapes[labels, width])
+    rows = np.array(shapes[labels, width]).clip(-1e19, 1e19)
     if len(rows) < max(_FEWEST, len(lines) / 4) or width < len(signal.channels):
         return None
     rate = len(rows) / seconds

@@ -19,6 +19,7 @@ MAX_LINE = 512  # bytes, or 32 a column if that is more
 MAX_BANNER = 32  # lines of words before the first sample that are not counted as bad
 # One separator, one line ending, and nothing that would mean something to JSON or to float().
 TIDY = bytes.maketrans(b"\r\t ;|[]_", b"\n,,,,()~")
+_DIGITS = b"0123456789.-"
 _LABEL = re.compile(rb"(?<![^,])([A-Za-z][^,:=]*(?:,[A-Za-z(][^,:=]*)*),?[:=]")
 _WORDS = re.compile(rb"[^0-9a-zA-Z\x00-\x1f\x7f-\xff]*(?:[a-zA-Z][ -~]*)?")
 _SETTINGS = re.compile(rb"offset|calib|bias", re.IGNORECASE)
@@ -99,18 +100,30 @@ class TextDecoder(Decoder):
         return (len(line) - 1) // self._longest if line else 0
 
     def _all_at_once(self, lines: list[bytes]) -> Floats | None:
-        """The usual case, lines of plain numbers, in one call to a JSON parser."""
+        """The usual case, sound lines of one shape, in one call to a JSON parser."""
         if self._announced or self._doubted or max(map(len, lines)) > self._longest:
             return None
         text = b"[[%b]]" % b"],[".join(lines)
+        labels: tuple[bytes, ...] = ()
+        if b":" in lines[0]:
+            labels = tuple(_LABEL.findall(lines[0]))
+            shape = lines[0].translate(None, _DIGITS)
+            if text.translate(None, _DIGITS).count(b"[%b]" % shape) < len(lines) or any(
+                label not in shape for label in labels
+            ):
+                return None
+            for label in labels:
+                text = text.replace(b"[%b:" % label, b"[").replace(b",%b:" % label, b",")
         try:
-            rows = np.array(self._json.decode(text.replace(b",,", b",").replace(b",]", b"]")))
+            rows = np.array(
+                self._json.decode(text.replace(b",,", b",").replace(b",]", b"]").replace(b"[,", b"["))
+            )
         except (msgspec.DecodeError, ValueError):
             return None
-        if not self._fits(rows.shape[1]):
+        if not (positions := self._positions(labels, rows.shape[1])):
             return None
         self._banner = 0
-        return rows if self._in_order else rows[:, self._order]
+        return rows if positions is self._order and self._in_order else rows.take(positions, axis=1)
 
     def _one_by_one(self, lines: list[bytes]) -> Floats:
         rows = []

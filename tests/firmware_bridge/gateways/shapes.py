@@ -19,7 +19,8 @@ def generic_values(row):
 
 
 def battery_emulator(row):
-    names = "battery_voltage battery_current SOC_real cell_max_voltage cell_min_voltage temperature_max temperature_min"
+    names = "battery_voltage battery_current SOC_real cell_max_voltage cell_min_voltage"
+    names += " temperature_max temperature_min"
     info = {
         "bms_status": "ACTIVE",
         "SOC": 100,

@@ -178,6 +178,12 @@ def test_mapping_scales_and_sign():
     assert rows == [[86_400, *ROW]]
 
 
+def test_whole_numbers_are_readings_unless_they_count_the_cells():
+    pack = Pack("json", mapping={"cells": ("a", "b"), "temps": "probe"}, scales={"cells": "mV"})
+    assert pack.json(0, a=3290, b=3310, probe=21)[0][4:] == [3.31, 3.29, 21, 21]
+    assert np.isnan(Pack("json").json(0, soc=61, cells=4)[0][4:]).all()
+
+
 def test_json_within_a_topic_of_its_own():
     pack = Pack(mapping={"cells": "0/*:voltage", "temps": "0/*:exttemp", "soc": "shunt:soc"})
     messages = [(f"bms/0/{n}", json.dumps({"voltage": ROW[3 + n], "exttemp": ROW[5 + n]})) for n in (0, 1)]

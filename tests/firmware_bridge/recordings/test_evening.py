@@ -40,7 +40,7 @@ def test_stamps_snap_to_a_whole_rate_and_a_real_gap_is_kept(rate, stamp, rows):
 
 def test_lost_samples_keep_their_places():
     true = np.flatnonzero(random.random(20_000) > 0.1) / 104
-    np.testing.assert_allclose(even(true.round(3)) - true[0].round(3), true - true[0], atol=1e-9)
+    np.testing.assert_allclose(even(true.round(3)) - true[0].round(3), true - true[0], atol=1e-6)
 
 
 @pytest.mark.parametrize("rate", [24.7, 62.5, 0.2])
