@@ -111,7 +111,7 @@ def demo_life() -> Life:
 
 
 def _each_cycle(duty: Duty, values: Floats) -> Floats:
-    return values[..., duty.cycle.astype(int)]
+    return values.take(duty.cycle.astype(int))
 
 
 def _odd_days(rng: np.random.Generator, duty: Duty, charges: int) -> Floats:
@@ -143,7 +143,7 @@ def _cell_voltages(
     def scatter(width: float) -> Floats:
         """A value for each cell, over a range of `width` however many cells there are."""
         values = rng.normal(size=(count, 1))
-        return width * (values - values.mean()) / np.ptp(values)
+        return (values - values.mean()) * (width / float(np.ptp(values)))
 
     lfp = chemistry == "lfp"
     ageing = rng.uniform(0, 0.012) * duty.cycle / charges

@@ -4,11 +4,13 @@ It is a Bayesian linear regression on piecewise-linear curves, updated one windo
 size, fills the gaps between the conditions that it has seen, and knows where it is only guessing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+_diagonal: Callable[..., Tensor] = torch.block_diag
 _AMPERES = (0.0, 2.0, 6.0, 15.0, 35.0, 80.0, 180.0, 500.0)
 _DEGREES = (-10.0, 5.0, 15.0, 25.0, 45.0)
 
@@ -44,7 +46,7 @@ class Baseline(nn.Module):
         axes = [torch.tensor(prior.socs), torch.tensor(_AMPERES), torch.tensor(_DEGREES)]
         self.width = sum(map(len, axes))
         self.size = self.width * (self.width + 1)
-        self.axis = torch.block_diag(*(torch.ones(1, len(knots)) for knots in axes))
+        self.axis = _diagonal(*(torch.ones(1, len(knots)) for knots in axes))
         self.knots = torch.cat(axes)
         endless = torch.tensor([1e9])  # past its last knot, a curve stays level
         self.before = torch.cat([torch.cat([endless, knots.diff()]) for knots in axes])
@@ -52,7 +54,7 @@ class Baseline(nn.Module):
 
         apart = 3**0.5 * (axes[0][:, None] - axes[0]).abs() / prior.reach
         steps = prior.current * torch.linspace(0.3, 1.2, len(_AMPERES))
-        self.covariance = torch.block_diag(
+        self.covariance = _diagonal(
             prior.packs**2 + prior.soc**2 * (1 + apart) * torch.exp(-apart),
             _random_walk(steps),
             _random_walk(prior.temperature * torch.tensor([0.5, 0.8, 1.2, 2.0, 2.5])).flip(0, 1),

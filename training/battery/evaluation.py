@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from rich.progress import track
 
 from edge.core.model import Model
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout
 from training.battery.outcome import Outcome, live_through
 from training.battery.packs import SIMULATED, simulated_packs
-from training.battery.recorded import recorded_packs
+from training.battery.recorded import UNSAID, recorded_packs
+from training.console import progress, say
+from training.datasets.folders import Labelling
 from training.report.page import Section, Table, write_page
 
 VERDICTS = ("found", "missed", "false alarm", "quiet", "not judged")
@@ -22,14 +23,18 @@ _DAY = 86_400
 
 
 def evaluate(
-    models: Sequence[Model], paths: Sequence[Path], *, layout: Layout, report: Path, chemistry: str | None
+    models: Sequence[Model],
+    paths: Sequence[Path],
+    *,
+    layout: Layout,
+    report: Path,
+    chemistry: str | None,
+    labelling: Labelling = UNSAID,
 ) -> None:
-    packs = recorded_packs([path for path in paths if path != SIMULATED], layout, chemistry)
+    packs = recorded_packs([path for path in paths if path != SIMULATED], layout, labelling, chemistry)
     if SIMULATED in paths:
         packs += simulated_packs(*_TRIAL)
-    lives = [
-        [live_through(model, pack) for model in models] for pack in track(packs, "Scoring", transient=True)
-    ]
+    lives = [[live_through(model, pack) for model in models] for pack in progress(packs, "Scoring")]
     for first, *_ in lives:
         if first.fault:
             raise UserError(f"{first.pack.name}: {first.fault}")
@@ -67,7 +72,8 @@ def evaluate(
     write_page(
         report, "Battery models", f"{len(packs)} {origin}. {'; '.join(lines[: len(models)])}.", sections
     )
-    print(*lines, f"Report: {report}", sep="\n")
+    for line in (*lines, f"Report: {report}"):
+        say(line)
 
 
 def _day(outcome: Outcome, t: float | None) -> float | str:

@@ -50,7 +50,7 @@ class _Witness(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The features, the evidence and the next state."""
         trail, memory = state[:, :_TRAIL], state[:, _TRAIL:]
-        mean, weight, previous, earlier, last, second_last = trail.split(1, 1)
+        mean, weight, previous, earlier, last, second_last = torch.split(trail, 1, 1)
         forecast = self.baseline.forecast(memory, conditions)
         doubt = forecast.doubt * (forecast.expected + self.baseline.prior.offset) / telling
         excess = (spread - forecast.expected) / telling
@@ -78,10 +78,10 @@ class _Witness(nn.Module):
         novel = (forecast.doubt > _KNOWN) & (excess - drift < 0.3 + 2 * doubt) & (previous < 0.6)
         wanted = usable * (spread < gross).float() * torch.maximum(1 - ready, novel.float())
         memory = self.baseline.learn(memory, forecast, spread - drift * telling, wanted)
-        trail = [mean, weight, previous, earlier, torch.lerp(last, now, judged)]
-        trail.append(torch.lerp(second_last, last, judged))
+        last, second_last = torch.lerp(last, now, judged), torch.lerp(second_last, last, judged)
+        state = torch.cat([mean, weight, previous, earlier, last, second_last, memory], 1)
         evidence = torch.cat([spread, forecast.expected, level, judged], 1)
-        return torch.cat(features, 1), evidence, torch.cat([*trail, memory], 1)
+        return torch.cat(features, 1), evidence, state
 
 
 class BatteryFront(nn.Module):
@@ -95,11 +95,15 @@ class BatteryFront(nn.Module):
         return State(len(Context._fields) + 2 * sum(self.parts), "battery-baseline-1")
 
     def forward(self, windows: Tensor, state: Tensor) -> dict[str, Tensor]:
-        context, at_rest, on_charge = state.split([len(Context._fields), sum(self.parts), sum(self.parts)], 1)
+        context, at_rest, on_charge = torch.split(
+            state, [len(Context._fields), sum(self.parts), sum(self.parts)], 1
+        )
         flags = (context[:, 1:] > 0.5).float()
-        charging, fresh, level, thermal = flags.split(1, 1)
+        charging, fresh, level, thermal = torch.split(flags, 1, 1)
         on = charging > 0.5
-        spells, seen, pending, cells, degrees = torch.where(on, on_charge, at_rest).split(self.parts, 1)
+        spells, seen, pending, cells, degrees = torch.split(
+            torch.where(on, on_charge, at_rest), self.parts, 1
+        )
 
         # The middle of the window while charging. Otherwise its quiet end, as changing loads widen spreads.
         columns = windows.unbind(2)
@@ -108,7 +112,7 @@ class BatteryFront(nn.Module):
             0
         ]
         middle = ranked[:, :, WINDOW // 2 - 1 : WINDOW // 2 + 1].mean(2)
-        volts, apart = torch.where(on, middle[:, :2], ranked[:, :2, 1]).split(1, 1)
+        volts, apart = torch.split(torch.where(on, middle[:, :2], ranked[:, :2, 1]), 1, 1)
         conditions = middle[:, 2:]
 
         nmc, lfp = CHEMISTRIES["nmc"], CHEMISTRIES["lfp"]

@@ -8,40 +8,47 @@ import numpy as np
 
 from edge.core.battery.chemistry import TELLING_DEGREES, chemistry_named
 from edge.core.battery.readings import CELL_MAX, CELL_MIN, TEMP_MAX, screen
-from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import Layout, list_columns, read_labelled
+from firmware_bridge.recordings import Layout
 from firmware_bridge.signals import BATTERY, Block, Floats
 from training.battery.packs import Pack
+from training.datasets.collection import read_all
+from training.datasets.folders import Labelling
+from training.datasets.labels import BINARY, canonical
+from training.datasets.recording import NORMAL, Recording
 
-HEALTHY = ("normal", "healthy", "ok", "0", "0.0", "false", "no", "")  # labels; any other is a fault
-FAULTY_FOLDERS = ("fault", "faulty", "faults")
-_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx")
+UNSAID = Labelling()
+_FAULT = ("fault", "faults", "faulty")
 _LABELLED = 2.0  # the harm that a label stands for: beyond doubt, charging or not
 
 
-def recorded_packs(paths: Sequence[Path], layout: Layout, chemistry: str | None) -> list[Pack]:
-    """A pack for each file, or for each subfolder of files.
-
-    A `label` column marks faulty rows. Without one, all that is under a `fault` folder is faulty.
-    """
+def recorded_packs(
+    paths: Sequence[Path], layout: Layout, labelling: Labelling, chemistry: str | None
+) -> list[Pack]:
+    """A group's recordings are joined into one life, as far as they follow each other in time."""
     if not paths:
         return []
     cells = chemistry_named(chemistry).name
-    files: dict[Path, list[Path]] = defaultdict(list)
-    faulty = set()
-    for path in paths:
-        for file in _files(path):
-            folders = file.absolute().parts[len(path.absolute().parts) - (1 if path.is_dir() else 2) : -1]
-            if any(name.lower() in FAULTY_FOLDERS for name in folders):
-                faulty.add(file)
-            joined = len(folders) > 1 and folders[-1].lower() not in (*HEALTHY, *FAULTY_FOLDERS)
-            files[file.parent if joined else file].append(file)
-    packs = []
-    for name, parts in files.items():
-        read = sorted((_read(file, layout, file in faulty) for file in parts), key=lambda part: part[1][0])
-        samples, t, harm = map(np.concatenate, zip(*read, strict=True))
-        packs.append(Pack(str(name), Block(samples, t), cells, harm))
-    return packs
+    recordings = sorted(read_all(paths, BATTERY, layout, labelling), key=lambda each: each.t[0])
+    # Folders are classes only if one is `normal`. Otherwise any but `fault` is just where a pack is kept.
+    classed = any(canonical(span.label) == NORMAL for each in recordings for span in each.spans)
+    groups: dict[str, list[list[Recording]]] = defaultdict(list)
+    harms = {}
+    for each in recordings:
+        folder = None if classed else _folder(each)
+        harms[each] = np.zeros(len(each.t)) if folder else _harm(each)
+        lives = groups[folder if folder and folder != each.source else each.group]
+        if life := next((life for life in lives if life[-1].t[-1] < each.t[0]), None):
+            life.append(each)
+        else:
+            lives.append([each])
+    return [
+        Pack(name, Block(samples, t), cells, harm)
+        for name, lives in sorted(groups.items())
+        for life in lives
+        for samples, t, harm in [
+            map(np.concatenate, zip(*((r.samples, r.t, harms[r]) for r in life), strict=True))
+        ]
+    ]
 
 
 def worsened(pack: Pack, rng: np.random.Generator, copies: int) -> Iterator[Pack]:
@@ -62,20 +69,15 @@ def worsened(pack: Pack, rng: np.random.Generator, copies: int) -> Iterator[Pack
         yield Pack(pack.name, Block(samples, pack.block.t), pack.chemistry, harm)
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES)
-    if not found:
-        raise UserError(f"{path} holds no recordings; give a folder of {', '.join(_SUFFIXES)} files")
-    return found
+def _folder(recording: Recording) -> str | None:
+    """The folder that a recording is in, if that is its only label and names no fault."""
+    label = recording.spans[0].label if len(recording.spans) == 1 else None
+    return label if label in Path(recording.name).resolve().parts and canonical(label) not in _FAULT else None
 
 
-def _read(file: Path, layout: Layout, faulty: bool) -> tuple[Floats, Floats, Floats]:
-    columns = [name for name in list_columns(file, layout) if name.strip().lower() == "label"][:1]
-    (samples, t), texts = read_labelled(file, BATTERY, columns, layout)
-    assert t is not None
-    marked = np.full(len(t), faulty)
-    for labels in texts.values():
-        marked = ~np.isin(np.strings.lower(np.strings.strip(labels)), HEALTHY)
-    return samples, t, _LABELLED * marked
+def _harm(recording: Recording) -> Floats:
+    harm = np.zeros(len(recording.t))
+    for start, end, label, *_ in recording.spans:
+        if BINARY.get(canonical(label), canonical(label) != NORMAL):
+            harm[(recording.t >= start) & (recording.t <= end)] = _LABELLED
+    return harm

@@ -9,15 +9,16 @@ from typing import Annotated
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct, structs
-from rich.progress import track
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout
 from training.battery.fit import MEMBERS, blank_card, choose_levels, fit, make_members, peaks, write
 from training.battery.front import BatteryFront
 from training.battery.packs import SIMULATED, Cut, Pack, Table, cut, simulated_packs, tabulate
-from training.battery.recorded import recorded_packs, worsened
+from training.battery.recorded import UNSAID, recorded_packs, worsened
 from training.battery.report import write_report
+from training.console import progress, say
+from training.datasets.folders import Labelling
 from training.ensemble.folds import Indices
 
 _FEW_PACKS = 4
@@ -41,10 +42,11 @@ def train(
     seed: int,
     chemistry: str | None,
     normal_only: bool = False,
+    labelling: Labelling = UNSAID,
 ) -> None:
     settings = _read_recipe(recipe) if recipe else Recipe()
     members = make_members(settings.members, seed)
-    recorded = recorded_packs([path for path in paths if path != SIMULATED], layout, chemistry)
+    recorded = recorded_packs([path for path in paths if path != SIMULATED], layout, labelling, chemistry)
     simulated = settings.simulated_packs if SIMULATED in paths else 0
     labelled = [pack.name for pack in recorded if pack.harm.any()]
     if normal_only and labelled:
@@ -66,11 +68,11 @@ def train(
     card = blank_card(out.stem, front)
     added = (len(recorded) - len(labelled)) * settings.worsened_copies
     total = len(recorded) + added + simulated
-    cuts = [cut(pack, card) for pack in track(packs(), "Cutting windows", total, transient=True)]
+    cuts = [cut(pack, card) for pack in progress(packs(), "Cutting windows", total)]
     table = tabulate(cuts, front)
     judged = {cuts[index].name for index in np.unique(table.pack)}
     if unused := [pack.name for pack in recorded if pack.name not in judged]:
-        print(f"Left out, as too short for a baseline (four charges): {unused[0]} and {len(unused) - 1} more")
+        say(f"Left out {len(unused)} too short for a baseline (four charges), such as {unused[0]}.")
     groups, held_out = _groups(cuts, table)
     fitted = fit(table, groups, members, settings.fusion, seed)
     healthy, faulty = peaks(cuts, table, fitted.rows, fitted.scores)
@@ -96,7 +98,8 @@ def train(
     write_report(
         report, f"Battery model {out.stem}", " ".join([about, *lines]), fitted, levels, (healthy, faulty)
     )
-    print(*lines, f"Model: {out}", f"Report: {report}", sep="\n")
+    for line in (*lines, f"Model: {out}", f"Report: {report}"):
+        say(line)
 
 
 def _groups(cuts: Sequence[Cut], table: Table) -> tuple[Indices, str]:

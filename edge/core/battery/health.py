@@ -5,7 +5,7 @@ from math import nan
 
 from edge.core.battery.chemistry import Chemistry
 from edge.core.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MAX, TEMP_MIN, Row, wrong_unit
-from edge.core.battery.windows import SPARSEST
+from edge.core.battery.windows import GAP, SPARSEST
 from firmware_bridge.signals import BATTERY
 
 _NEEDED = (CELL_MAX, CELL_MIN, CURRENT, SOC)
@@ -14,6 +14,7 @@ LONGEST_STEP = 30.0  # seconds that one row can stand for, so that parking never
 _FIRST_WAIT = 120.0  # seconds to wait for a channel's first reading
 _ROWS_TO_BLAME = 5  # rows in a row that show a wrong unit
 _SLOTS_TO_BLAME = 20
+_UNTIMELY_ROWS = 50
 _SMALLEST = 0.5  # ampere-hours in a pack
 
 
@@ -26,11 +27,14 @@ class Channels:
         self._seen: set[int] = set()
         self._missing: dict[int, tuple[float, int, str | None]] = {}  # for how long, odd values, the advice
         self._inverted = [0, 0]
+        self._untimely = 0  # rows in a row whose times let no window fill
 
     def push(self, step: float, raw: Sequence[float], row: Row) -> None:
+        # A parked vehicle may report seldom, but a working one must not.
+        self._untimely = self._untimely + 1 if not step or (step > GAP and abs(row[CURRENT]) > 2) else 0
         ordered = row[CELL_MAX] > row[CELL_MIN] and row[TEMP_MAX] >= row[TEMP_MIN]
         settled = len(self._seen) == 6 and not self._missing and not any(self._inverted)
-        if ordered and settled and nan not in row:
+        if ordered and settled and nan not in row and not (self._untimely or self.fault):
             return
         for channel in (*_NEEDED, TEMP_MAX, TEMP_MIN):
             if row[channel] is not nan:
@@ -50,6 +54,8 @@ class Channels:
         self.fault, self.misled = wrong or self._absent(), wrong is not None
 
     def _wrong(self) -> str | None:
+        if self._untimely >= _UNTIMELY_ROWS:
+            return f"rows are 0 or over {GAP:.0f} s apart; send them every 1 to 30 s, with t in seconds"
         for channel, (seconds, odd, advice) in self._missing.items():
             if odd >= _ROWS_TO_BLAME and (channel not in self._seen or seconds >= SPARSEST):
                 return advice

@@ -6,10 +6,9 @@ from math import inf
 from edge.core.battery.chemistry import Chemistry
 from edge.core.battery.health import Channels, Sense
 from edge.core.battery.readings import CURRENT, Row, screen
-from edge.core.battery.windows import Slots, Window, Windows
+from edge.core.battery.windows import GAP, Slots, Window, Windows
 from edge.core.card import Card
 
-GAP = 180.0  # seconds without a row that no window spans
 LATEST = 600.0  # rows that keep coming from further back than this mean that the clock was reset
 _STRAGGLERS = 40  # of them; fewer may be a block that was delivered again
 _ECHO = 0.5  # seconds within which the same values are one message delivered twice
@@ -60,7 +59,7 @@ class Intake:
                     self.window = self._windows.push(self.clock, self._slots.index, slot, self.sense.trickle)
         return row
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         self._slots.restart()
         self._windows.restart()
         self.sense.restart()
@@ -75,9 +74,9 @@ class Intake:
                 self.step = t - self.t
                 return False
             self._origin = t - self.clock
-            self.restart()
+            self._restart()
         clock = round(t - self._origin, 3)  # the same from any origin
         self.t, self.clock, self.step, self._stragglers = t, clock, clock - self.clock, 0
         if self.step > GAP:
-            self.restart()
+            self._restart()
         return True

@@ -24,6 +24,7 @@ from firmware_bridge.signals import BATTERY, Block, Floats
 
 CLIP_ROWS = 64
 _CLIP_SPACING = 5.0  # seconds; faster rows are thinned, so that a clip covers a whole window
+_END_OF_TIME = 1e15
 _PACKED = struct.Struct("<d7f")
 _UNPACKED = np.dtype([("t", "<f8"), ("samples", "<f4", 7)])
 
@@ -56,7 +57,7 @@ class BatteryMonitor(Monitor):
             self._release()
         intake, limits, sense = self._intake, self._limits, self._intake.sense
         for time, raw in zip(t.tolist(), samples.tolist(), strict=True):
-            if not -inf < time < inf or (row := intake.push(time, raw)) is None:
+            if not abs(time) < _END_OF_TIME or (row := intake.push(time, raw)) is None:
                 continue
             self.t = intake.t
             breach = limits.push(intake.step, row, sense)
@@ -107,7 +108,7 @@ class BatteryMonitor(Monitor):
                 self._report(finding, alert)
 
     def interrupt(self) -> None:
-        self._intake.restart()
+        """Every row has a time, so a gap shows by itself, and a replay that stalls gives the same alerts."""
 
     def relearn(self) -> None:
         super().relearn()

@@ -11,6 +11,7 @@ from edge.core.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MA
 from edge.core.card import Card
 from firmware_bridge.signals import Floats
 
+GAP = 180.0  # seconds without a row that no window spans
 HOLD = 120.0  # seconds for which a reading stands in for a missing one
 SPARSEST = 600.0  # seconds between usable slots that one window may span
 NEW_SPELL = 1200.0  # a pause this long ends a charge, or a spell of rest

@@ -11,7 +11,7 @@ from firmware_bridge.signals import BATTERY
 from firmware_bridge.simulated.pack import Fault, simulate
 from tests.edge.core.battery.parts import DAY, charges, kinds, resting
 from training.battery import evaluate, train
-from training.battery.recorded import recorded_packs
+from training.battery.recorded import UNSAID, recorded_packs
 
 
 def save(path, samples, t, label=None):
@@ -65,12 +65,14 @@ def test_the_same_seed_gives_the_same_simulated_model(tmp_path):
     assert first == again
 
 
-def test_folders_give_labels_and_join_one_packs_files(tmp_path):
-    save(tmp_path / "normal/garage/b.csv", *charges(1))
-    save(tmp_path / "normal/garage/a.csv", *charges(1, first_day=1))
-    save(tmp_path / "normal/shed.csv", *charges(1))
+@pytest.mark.parametrize("healthy", ["normal", ""])
+def test_folders_give_labels_and_join_one_packs_files(tmp_path, healthy):
+    save(tmp_path / healthy / "garage/b.csv", *charges(1))
+    save(tmp_path / healthy / "garage/a.csv", *charges(1, first_day=1))
+    save(tmp_path / healthy / "shed.csv", *charges(1))
     save(tmp_path / "fault/van.csv", *charges(1))
-    van, garage, shed = recorded_packs([tmp_path], Layout(), "nmc")
+    packs = recorded_packs([tmp_path], Layout(), UNSAID, "nmc")
+    van, garage, shed = (next(p for p in packs if Path(p.name).stem == n) for n in ("van", "garage", "shed"))
     assert van.harm.all()
     assert not garage.harm.any()
     assert len(garage.harm) == 2 * len(shed.harm)

@@ -106,3 +106,13 @@ def test_sparse_good_readings_are_judged():
     pack = Watched()
     assert kinds(pack.feed(samples, t)) == [("cell_spread", "warning")]
     assert pack.monitor.fault is None
+
+
+@pytest.mark.parametrize("factor", [1000, 0])
+def test_times_that_let_no_window_fill_are_a_fault(factor):
+    samples, t = charges(1)
+    pack = Watched()
+    pack.feed(samples, t * factor)
+    assert "t in seconds" in pack.monitor.fault
+    pack.feed(*charges(1, first_day=100))
+    assert pack.monitor.fault is None
