@@ -6,9 +6,10 @@ import termios
 import time
 import tty
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from select import select
+from select import POLLHUP, poll, select
 
 import msgspec
 import numpy as np
@@ -25,6 +26,7 @@ LONGEST_PAUSE = 30.0  # seconds of the recording: a night spent parked passes as
 MOST_MESSAGES = 1000  # a second
 MOST_BYTES = 1 << 20  # a second
 _IN_FLIGHT = 16
+_PATIENCE = 10.0  # seconds
 _STEADY_BLOCK = 12
 _OPENING = 500  # messages that keep a device's size; later rows that are overdue go in larger blocks
 
@@ -46,6 +48,7 @@ class Pty:
             raise UserError(f"{link} exists already; remove it, or choose another name for the link")
         self._device, self._port = os.openpty()
         tty.setraw(self._port)
+        os.set_blocking(self._device, False)
         self.path = os.ttyname(self._port)
         if link:
             if link.is_symlink():
@@ -60,24 +63,39 @@ class Pty:
         os.close(self._port)
 
     def write(self, data: bytes) -> None:
-        """Waits while the reader is behind."""
+        """Waits while the reader is behind, and for a while if it has gone, as it may be restarting."""
         left = memoryview(data)
         while left:
-            left = left[os.write(self._device, left) :]
+            if select([], [self._device], [], _PATIENCE)[1]:
+                with suppress(BlockingIOError):
+                    left = left[os.write(self._device, left) :]
+            elif not self._has_reader():
+                raise UserError(f"nothing reads {self.path} any more; start its reader, and play again")
 
     def wait_for_reader(self) -> None:
         """Return once someone has read or discarded a newline: pyserial discards what waits when it opens."""
         self.write(b"\n")
-        self.drain()
+        while self._unread():
+            time.sleep(0.01)
         time.sleep(0.25)  # a reader may discard again as it sets the port up
 
     def drain(self) -> None:
-        """Return once the reader has taken everything, since closing throws the rest away."""
-        while True:
-            select([self._port], [], [], 0)  # has the kernel hand over what is on its way
-            if not any(fcntl.ioctl(self._port, termios.FIONREAD, bytes(4))):
-                return
+        """Return once the reader has taken everything or has gone, since closing throws the rest away."""
+        while self._unread() and self._has_reader():
             time.sleep(0.01)
+
+    def _unread(self) -> bool:
+        select([self._port], [], [], 0)  # has the kernel hand over what is on its way
+        return any(fcntl.ioctl(self._port, termios.FIONREAD, bytes(4)))
+
+    def _has_reader(self) -> bool:
+        """The device end hangs up when nobody holds the port, so let go of it for a moment."""
+        os.close(self._port)
+        watcher = poll()
+        watcher.register(self._device, POLLHUP)
+        held = not watcher.poll(0)
+        self._port = os.open(self.path, os.O_RDWR | os.O_NOCTTY)
+        return held
 
 
 def at_device_rate(blocks: Iterable[Block]) -> tuple[float, Iterator[Block]]:

@@ -39,6 +39,16 @@ def test_a_late_reader_of_a_pty_loses_nothing(tmp_path, format):
     assert not (tmp_path / "band").is_symlink()
 
 
+def test_a_replay_ends_when_its_reader_has_gone(monkeypatch):
+    monkeypatch.setattr(replay, "_PATIENCE", 0.05)
+    with Pty() as pty:
+        serial.Serial(pty.path).close()
+        pty.write(b"unread")
+        pty.drain()
+        with pytest.raises(UserError, match="nothing reads"):
+            pty.write(bytes(1 << 20))
+
+
 def test_a_link_never_replaces_a_file(tmp_path):
     (tmp_path / "notes").write_text("mine")
     (tmp_path / "link").symlink_to(tmp_path / "notes")
