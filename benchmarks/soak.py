@@ -1,4 +1,4 @@
-"""Days of real exercise and falls, as fast as the running service takes them: `python -m benchmarks.soak [DAYS]`."""
+"""Days of real exercise and falls, played fast to the service: `python -m benchmarks.soak [DAYS]`."""
 
 import sys
 import tempfile

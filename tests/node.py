@@ -127,7 +127,7 @@ class Cable:
             self._device = None
 
     def wait_for_reader(self, reader):
-        """Wait until the service has opened the port and is waiting on it, so that nothing sent is flushed."""
+        """Wait until a process has opened the port and sleeps on it, so that nothing sent is flushed."""
         process = Path(f"/proc/{reader.pid}")
 
         def reading():

@@ -10,7 +10,8 @@ from firmware_bridge.signals import WRIST
 
 _GRAPH = """
 <ir_version: 10, opset_import: ["" : 20]>
-toy (float[N, {window}, {channels}] windows) => (float[N, 2] scores, float[N, 2, 2] probabilities, float[N, 2] weights)
+toy (float[N, {window}, {channels}] windows)
+ => (float[N, 2] scores, float[N, 2, 2] probabilities, float[N, 2] weights)
 <int64[1] start = {{0}}, int64[1] stop = {{1}}, int64[1] rows = {{1}}, int64[1] last = {{2}},
  float limit = {{{limit}}}, float[1, 2] slopes = {{2.0, 4.0}}, float one = {{1.0}}, float zero = {{0.0}},
  float half = {{0.5}}>
@@ -33,13 +34,12 @@ toy (float[N, {window}, {channels}] windows) => (float[N, 2] scores, float[N, 2,
 def spike_model(path, limit=2.0, signal=WRIST, **changes):
     """Scores over 0.5 while the first channel is over `limit` anywhere in the window."""
     policy = Policy(kind="fall", levels={"normal": Level(0.5), "strict": Level(0.99)}, holdoff=2.0)
-    fields = (
-        dict(name="spike", rate=25.0, window=50, hop=10, classes=("normal", "fall"), policy=policy) | changes
-    )
+    fields = {"name": "spike", "rate": 25.0, "window": 50, "hop": 10, "policy": policy} | changes
     card = Card(
         signal=signal.name,
         channels=signal.channels,
         units=signal.units,
+        classes=("normal", "fall"),
         members=("a", "b"),
         fusion="mean",
         **fields,

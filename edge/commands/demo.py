@@ -21,7 +21,7 @@ _DAY = 86_400
 @click.command()
 @click.argument("signal", type=click.Choice(["wrist", "battery"]), default="wrist")
 def command(signal: str) -> None:
-    """See the whole path work: a simulated device, the real service, a broker on loopback and a subscriber."""
+    """See the whole path work: a simulated device, the real service, a broker and a subscriber."""
     if signal == "wrist":
         _wrist()
     else:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.core.windows import middle
 from firmware_bridge.signals import Floats
 
 SPAN = 2.0  # seconds
@@ -91,10 +92,12 @@ def _turns_unseen(rows: Floats) -> bool:
 
 
 def _scale_hint(rows: Floats, gravity: float) -> str:
-    if 0.7 < np.median(np.linalg.norm(rows[:, 3:], axis=1)) < 1.6:
+    gyroscope = np.linalg.norm(rows[:, 3:], axis=1)
+    steadier = gyroscope.std() * gravity < np.linalg.norm(rows[:, :3], axis=1).std() * middle(gyroscope)
+    if steadier and 0.7 < middle(gyroscope) < 1.6:
         return "the gyroscope may come first, so check the column order and the scale"
     if 7 < gravity < 25:
-        return "the values look like m/s2, so set the scale or units, and check the column order"
+        return "the values look like m/s2, so set the preset `si` or the scales, and check the column order"
     if gravity > 200:
         return "the values look like raw counts, so set the scale, and check the column order"
     return "check the scale and the column order, and that gravity has not been subtracted"

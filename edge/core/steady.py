@@ -6,7 +6,7 @@ from edge.core.engine import Engine, Verdict
 from edge.core.events import Alert, Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor, Tuning
-from edge.core.windows import Windower, passes
+from edge.core.windows import Windower, middle, passes
 from firmware_bridge.resample import Resampler
 from firmware_bridge.signals import Block, Floats
 
@@ -104,7 +104,7 @@ class SteadyMonitor(Monitor):
     def _reason(self, history: Floats) -> str:
         """Name the channel that strayed furthest, measured against its own spread."""
         card = self.model.card
-        usual = np.median(history, axis=0)
+        usual = middle(history)
         offsets = np.abs(history - usual)
         recent = offsets[-card.window :]
         channel = int((recent.max(axis=0) / (offsets.mean(axis=0) + 1e-9)).argmax())

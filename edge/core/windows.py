@@ -85,6 +85,12 @@ class Windower:
         self.until_due = min(self.until_due, card.hop) if self.count >= card.window else self.until_due
 
 
+def middle(rows: Floats) -> Floats:
+    """The median row. np.median loads NumPy's masked arrays, a megabyte and a pause at the first alert."""
+    row: Floats = np.sort(rows, axis=0)[len(rows) // 2]
+    return row
+
+
 def passes(gate: Gate | None, window: Floats) -> bool:
     """Whether a window is worth scoring. One that is still short of its last rows passes if it yet may."""
     if gate is None or len(window) < gate.stop:

@@ -8,6 +8,7 @@ from edge.core.events import Alert
 from edge.core.model import Model
 from edge.core.monitor import Tuning
 from edge.core.steady import SteadyMonitor
+from edge.core.windows import middle
 from firmware_bridge.signals import Floats
 
 HARD_IMPACT = 3.0  # g; within reach of a sensor that clips at 4
@@ -53,8 +54,8 @@ class WristMonitor(SteadyMonitor):
         at = start + int(g[start:].argmax())
         # Jumping and running strike as hard, but in second after second.
         like_it = np.flatnonzero(g[: max(at - round(card.rate), 0)] > 0.7 * g[at])
-        in_scale = np.median(g) < HARD_IMPACT
-        if g[at] >= HARD_IMPACT and in_scale and len(np.unique(like_it // card.rate)) < 3:
+        in_scale = middle(g) < HARD_IMPACT
+        if g[at] >= HARD_IMPACT and in_scale and len(set(like_it // card.rate)) < 3:
             after = (len(g) - 1 - at) / card.rate
             reason = f"impact of {g[at]:.1f} g, then the signal was lost {after:.1f} s later"
             clip = self._clip(self.t, history.copy())

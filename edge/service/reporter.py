@@ -33,6 +33,7 @@ class Reporter:
         self.outbox = Outbox(store, connection)
         self.clips = ClipFolder(config.state_path / "clips", config.clips.keep)
         self.raised = 0
+        self.retired: list[str] = []  # streams that the config no longer has
         self.boot = os.urandom(4).hex()  # with `sequence`, this orders alerts when the clock is wrong
         self._config, self._store, self._connection = config, store, connection
         self._fresh: list[tuple[Stream, str, Alert]] = []
@@ -109,6 +110,8 @@ class Reporter:
     def introduce(self, stream: Stream) -> None:
         """Say everything about a stream again, as to a broker that has just restarted."""
         stream.said = None
+        if stream.name in self.retired:
+            self.retired.remove(stream.name)
         if self._config.home_assistant.discovery:
             self._unannounced[stream.name] = stream
 
@@ -117,7 +120,16 @@ class Reporter:
 
     def announce(self) -> None:
         prefix, node = self._config.home_assistant.prefix, self._config.node
-        for name in list(self._unannounced)[: _ANNOUNCEMENTS * self._connection.connected]:
+        room = _ANNOUNCEMENTS if self._connection.connected else 0
+        # Or a stream that nobody watches would stay "ok" on the broker for ever.
+        for name in self.retired[:room]:
+            leaves = (stream_topic(node, name, "state"), stream_topic(node, name, "clip"))
+            topics = (*leaves, discovery.config_topic(prefix, node, name))
+            if None in [self._connection.publish(topic, b"", retain=True) for topic in topics]:
+                return
+            self.retired.remove(name)
+            self._store.delete("streams", name)
+        for name in list(self._unannounced)[:room]:
             topic, payload = discovery.announcement(
                 prefix, node, name, self._unannounced[name].monitor.model.card
             )

@@ -56,8 +56,8 @@ class Roster:
                 log.warning("%s: learning anew: %s", name, error)
         if isinstance(intake, PackIntake):
             intake.known = bool(snapshot) or name != config.name
-        if (key is None or name != config.name) and not self._store.get("streams", name):
-            self._store.put("streams", name, msgspec.json.encode([config.name, key]))
+        if self._store.get("streams", name) != (record := msgspec.json.encode([config.name, key])):
+            self._store.put("streams", name, record)
         stream = Stream(name, config, monitor, intake, Alarms(name, self._store, self._config.reminders, now))
         self.streams[name] = self.by_monitor[monitor] = stream
         self.on_open(stream)
@@ -74,7 +74,7 @@ class Roster:
         return stream.long_gone
 
     def remembered(self) -> Iterator[tuple[str, str, str | None]]:
-        """The parent, name and key of each wildcard stream that was open when the service last ran."""
+        """The parent, name and key of each stream that was open when the service last ran."""
         for name, record in self._store.items("streams"):
             parent, key = msgspec.json.decode(record)
             yield parent, name, key

@@ -48,7 +48,8 @@ class Service:
         self._path, self._config, self._store = path, config, store
         self._roster = Roster(config, store)
         self.hub = Hub(config, self._roster)
-        for parent, name, key in self._roster.remembered():
+        remembered = list(self._roster.remembered())
+        for parent, name, key in remembered:
             if parent in self.hub.mqtt_feeds:
                 self.hub.mqtt_feeds[parent].resume(name, key)
         self._status = node_topic(config.node, "status")
@@ -62,6 +63,7 @@ class Service:
             keep_retain_flag={commands},
         )
         self._reporter = Reporter(config, store, self.connection)
+        self._reporter.retired = [name for _, name, _ in remembered if name not in self._roster.streams]
         self._roster.on_open, self._roster.on_release = self._reporter.introduce, self._reporter.forget
         self._stopping = self._reloading = False
         self._started = self._ticked = monotonic()
@@ -74,6 +76,7 @@ class Service:
             signal.signal(number, self._on_signal)
         watchdog = systemd.Watchdog()
         self._turn(0.0)  # opens the ports
+        self._store.commit()
         return_freed_memory()
         systemd.notify("READY=1")
         log.info("ready, as node %s", self._config.node)

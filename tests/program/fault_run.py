@@ -93,7 +93,7 @@ class _Run:
             self.disk_full = False
 
     def stop_broker(self, frozen):
-        """Mosquitto passes a message on before it acknowledges it, so a live subscriber sees all it accepted."""
+        """Mosquitto passes a message on before acknowledging it, so a subscriber sees all it accepted."""
         if self.broker_down:
             return
         if frozen:

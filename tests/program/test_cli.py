@@ -73,7 +73,7 @@ def test_score_is_never_silent_about_what_it_could_not_judge(tmp_path, band, sam
         ("inspect wrist-fal", "wrist-fall"),
         ("score battery junk.onnx", "chemistry"),
         ("score wrist-fall junk.onnx", "junk.onnx"),
-        ("score wrist-fall .", "folder"),
+        ("score wrist-fall .", "directory"),
         ("scor", "did you mean 'score'"),
     ],
 )

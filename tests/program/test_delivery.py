@@ -148,3 +148,11 @@ def test_a_short_run_of_faults_loses_no_alert(tmp_path):
     assert outcome.raised >= 12
     assert not outcome.lost
     assert outcome.in_order
+
+
+def test_a_stream_taken_out_of_the_config_leaves_no_state_behind(tmp_path, broker, client, band):
+    with Node(tmp_path, broker.url, [band]) as node:
+        client.wait("wrist/state")
+        node.stop(signal.SIGTERM)
+    with Node(tmp_path, broker.url, [band | {"name": "renamed"}]):
+        wait_until(lambda: client.messages("wrist/state")[-1].payload == b"")

@@ -86,6 +86,7 @@ class SteadyIntake(Intake):
         self._pace_suspect = False
         self._pace_fault: str | None = None
         self._mostly_bad = False
+        self._chatter = 0  # checks since the last sample at which something else had come
 
     def take(self, block: Block, now: float) -> None:
         seconds = len(block.samples) / self.rate
@@ -98,7 +99,7 @@ class SteadyIntake(Intake):
         )
         self.sink.push(*block)
         self._rows += len(block.samples)
-        self.last_sample, self.started = now, True
+        self.last_sample, self.started, self._chatter = now, True, 0
         if not self._flowing:
             self._flowing, self._spell = True, (now, self._rows, self.sink.t)
             self.fault = None
@@ -106,6 +107,8 @@ class SteadyIntake(Intake):
             self._measure_pace(now)
 
     def check(self, tally: Tally, now: float) -> None:
+        if tally.heard != self.tally.heard and tally.good == self.tally.good:
+            self._chatter += 1
         self.tally = tally
         since, good, bad = self._counted
         if now - since >= _SPELL:
@@ -115,7 +118,7 @@ class SteadyIntake(Intake):
         if silence > self._patience:
             self._stop()
         if silence > max(self._patience, NO_DATA):
-            if tally.heard and tally.heard > max(now - NO_DATA, self.last_sample):
+            if self._chatter > 1 and tally.heard and now - tally.heard < NO_DATA:
                 self._blame_input("input comes, but none of it is a sample")
             else:
                 self.fault = self._no_data

@@ -129,8 +129,8 @@ class MqttFeed:
 
 
 def stream_name(parent: str, key: str, taken: Container[str] = ()) -> str:
-    """A name that is safe as a topic level and as a path. Keys that differ never share one."""
-    name = f"{parent}-{key}"
+    """A name that is safe as a topic level and as a path. It is none of those `taken`."""
+    name = f"{parent}-{key if '-' in key else key.replace('/', '-')}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if safe == name and len(name) <= _LONGEST_NAME and name not in taken:
         return name

@@ -1,3 +1,6 @@
+import doctest
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -117,3 +120,8 @@ def test_a_swap_keeps_the_samples_and_the_event_in_progress(model, tmp_path):
     assert [(alert.t, alert.model) for alert in detector.push(samples[135:])] == [(12.36, "new")]
     with pytest.raises(UserError, match="restart"):
         detector.monitor.swap(Model(spike_model(tmp_path / "m.onnx", rate=50.0)))
+
+
+def test_the_manuals_example_runs():
+    outcome = doctest.testfile(str(Path(__file__).parents[3] / "docs/architecture.md"), module_relative=False)
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)
