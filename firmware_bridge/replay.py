@@ -1,8 +1,6 @@
 """Plays samples as their device would send them. `speed` is times real time, or 0 for no waiting."""
 
-import fcntl
 import os
-import termios
 import time
 import tty
 from collections.abc import Callable, Iterable, Iterator
@@ -85,8 +83,8 @@ class Pty:
             time.sleep(0.01)
 
     def _unread(self) -> bool:
-        select([self._port], [], [], 0)  # has the kernel hand over what is on its way
-        return any(fcntl.ioctl(self._port, termios.FIONREAD, bytes(4)))
+        # The wait is for what the kernel has yet to hand over, just after the reader has made room.
+        return bool(select([self._port], [], [], 0.05)[0])
 
     def _has_reader(self) -> bool:
         """The device end hangs up when nobody holds the port, so let go of it for a moment."""
