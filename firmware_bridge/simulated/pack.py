@@ -143,7 +143,7 @@ def _cell_voltages(
     def scatter(width: float) -> Floats:
         """A value for each cell, over a range of `width` however many cells there are."""
         values = rng.normal(size=(count, 1))
-        return (values - values.mean()) * (width / float(np.ptp(values)))
+        return np.asarray(width * (values - values.mean()) / np.ptp(values))
 
     lfp = chemistry == "lfp"
     ageing = rng.uniform(0, 0.012) * duty.cycle / charges

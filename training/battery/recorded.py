@@ -29,26 +29,21 @@ def recorded_packs(
         return []
     cells = chemistry_named(chemistry).name
     recordings = sorted(read_all(paths, BATTERY, layout, labelling), key=lambda each: each.t[0])
-    # Folders are classes only if one is `normal`. Otherwise any but `fault` is just where a pack is kept.
     classed = any(canonical(span.label) == NORMAL for each in recordings for span in each.spans)
-    groups: dict[str, list[list[Recording]]] = defaultdict(list)
-    harms = {}
+    groups: dict[str, list[list[tuple[Floats, Floats, Floats]]]] = defaultdict(list)
     for each in recordings:
-        folder = None if classed else _folder(each)
-        harms[each] = np.zeros(len(each.t)) if folder else _harm(each)
-        lives = groups[folder if folder and folder != each.source else each.group]
-        if life := next((life for life in lives if life[-1].t[-1] < each.t[0]), None):
-            life.append(each)
+        name, harm = _sort(each, classed)
+        lives, part = groups[name], (each.samples, each.t, harm)
+        if life := next((life for life in lives if life[-1][1][-1] < each.t[0]), None):
+            life.append(part)
         else:
-            lives.append([each])
-    return [
-        Pack(name, Block(samples, t), cells, harm)
-        for name, lives in sorted(groups.items())
-        for life in lives
-        for samples, t, harm in [
-            map(np.concatenate, zip(*((r.samples, r.t, harms[r]) for r in life), strict=True))
-        ]
-    ]
+            lives.append([part])
+    packs = []
+    for name, lives in sorted(groups.items()):
+        for life in lives:
+            samples, t, harm = map(np.concatenate, zip(*life, strict=True))
+            packs.append(Pack(name, Block(samples, t), cells, harm))
+    return packs
 
 
 def worsened(pack: Pack, rng: np.random.Generator, copies: int) -> Iterator[Pack]:
@@ -69,15 +64,19 @@ def worsened(pack: Pack, rng: np.random.Generator, copies: int) -> Iterator[Pack
         yield Pack(pack.name, Block(samples, pack.block.t), pack.chemistry, harm)
 
 
-def _folder(recording: Recording) -> str | None:
-    """The folder that a recording is in, if that is its only label and names no fault."""
-    label = recording.spans[0].label if len(recording.spans) == 1 else None
-    return label if label in Path(recording.name).resolve().parts and canonical(label) not in _FAULT else None
-
-
-def _harm(recording: Recording) -> Floats:
-    harm = np.zeros(len(recording.t))
-    for start, end, label, *_ in recording.spans:
+def _sort(recording: Recording, classed: bool) -> tuple[str, Floats]:
+    """A recording's pack, and its harm row by row. `classed`: some of the data is labelled as normal."""
+    harm, spans = np.zeros(len(recording.t)), recording.spans
+    folders = Path(recording.name).parent.resolve().parts
+    if len(spans) == 1 and {spans[0].label, recording.source} <= set(folders):
+        # A folder may name a class, or only the pack whose files it holds.
+        label = spans[0].label
+        inside = folders[len(folders) - 1 - folders[::-1].index(recording.source) :]
+        known = {canonical(name) for name in inside} & {NORMAL, *_FAULT}
+        if known or not classed:
+            names_pack = label != recording.source and canonical(label) not in known
+            return label if names_pack else recording.group, harm + _LABELLED * bool(known - {NORMAL})
+    for start, end, label, *_ in spans:
         if BINARY.get(canonical(label), canonical(label) != NORMAL):
             harm[(recording.t >= start) & (recording.t <= end)] = _LABELLED
-    return harm
+    return recording.group, harm

@@ -49,7 +49,7 @@ class _Subject(NamedTuple):
     gross: float
 
     def say(self, value: float) -> str:
-        return f"{value * self.scale:.0f} {self.unit}"
+        return f"{max(value, 0) * self.scale:.0f} {self.unit}"
 
 
 class Findings:
