@@ -26,7 +26,7 @@ GRID = torch.linspace(0, 1, 101, dtype=torch.float64)
 @click.command("func-bagging")
 @common.data_option
 @common.seeds_option(5)
-@common.rows_option(8000)
+@common.rows_option(6000)
 @click.option("--battery", type=common.FOLDER, help="A folder of the Energy AI Challenge's pickles.")
 @click.option("--plot", default="weight-curves.png", type=click.Path(path_type=Path), show_default=True)
 def command(data, seeds, rows, battery, plot):

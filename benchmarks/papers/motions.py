@@ -30,7 +30,7 @@ def command(data, seconds):
     groups = np.repeat([each.group for each in recordings], counts)
 
     guesses = defaultdict(lambda: np.zeros_like(y))
-    for train, test in StratifiedGroupKFold(5, shuffle=True, random_state=0).split(y, y, groups):
+    for train, test in StratifiedGroupKFold(3, shuffle=True, random_state=0).split(y, y, groups):
         features = run_front(ChannelFeatures(windows[train], vectors=True), windows)["statistics"]
         model = FuncBaggingClassifier().fit(features[train], y[train], groups=groups[train])
         said = model.member_probabilities(features[test])

@@ -18,6 +18,7 @@ from torch import nn
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.ensemble.member import Member
+from training.ensemble.threads import one_thread
 
 Indices = NDArray[np.integer[Any]]
 Split = tuple[Indices, Indices]  # the rows to train on, and the rows to hold out
@@ -82,6 +83,7 @@ def fit_weighted(estimator: Any, rows: Floats, y: Indices, weight: Floats | None
         return estimator.fit(rows, y, **({path + key: weight} if weighted else {}))
 
 
+@one_thread()
 def _fit(member: Member, rows: Floats, y: Indices, weight: Floats | None, split: Split | None) -> Any:
     """Without a split, the member fitted on everything. With one, its probabilities for the held rows."""
     train, held = split or (slice(None), None)

@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
+from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Floats
 from training.ensemble import rules
+from training.ensemble.threads import one_thread
 
 UNTRAINED = (*rules.CURVES, "vote")
 WEIGHTINGS = ("auto", *UNTRAINED, "learned", "fixed", "stacking")
@@ -72,6 +74,7 @@ def needs_fitting(weighting: str, calibrate: bool) -> bool:
     return calibrate or weighting not in UNTRAINED
 
 
+@one_thread()
 def fit_fusion(
     probabilities: ArrayLike,
     y: ArrayLike,
@@ -99,7 +102,8 @@ def fit_fusion(
     rule: nn.Module
     if weighting == "auto":
         rule = rules.Reliable(members)
-        _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.05 / rows)
+        caution = 1 + (30 / truth.rarest) ** 2  # a handful of positives cannot rank the members
+        _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.05 * caution / rows)
     elif weighting == "learned":
         rule = rules.Learned(seed)
         _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.01 / rows)
@@ -120,6 +124,7 @@ class _Truth:
         self.labels = torch.eye(classes, dtype=torch.float64)[torch.tensor(y.astype(np.int64))]
         self.shares = torch.tensor(np.asarray(weight, np.float64))
         self.shares /= self.shares.sum()
+        self.rarest = int(np.unique(y, return_counts=True)[1].min())
         # Platt's targets: n rows of a class cannot prove more certainty than (n + 1) / (n + 2).
         slack = (self.labels @ (1 / (self.labels.sum(0) + 2))).unsqueeze(1)
         self._targets = self.labels * (1 - slack) + (1 - self.labels) * slack / (classes - 1)
@@ -133,8 +138,6 @@ class _Truth:
         return (scores - self.labels).square().mean(1) @ self.shares
 
     def auc(self, scores: Tensor) -> float:
-        from sklearn.metrics import roc_auc_score
-
         columns = slice(1, None) if scores.shape[1] == 2 else self.labels.any(0)
         return float(roc_auc_score(self.labels[:, columns], scores[:, columns], sample_weight=self.shares))
 

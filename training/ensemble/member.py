@@ -23,7 +23,7 @@ class Member(NamedTuple):
                 return np.asarray(self.estimator.predict_proba(rows), np.float64)
         module = for_inference(self.estimator)
         with torch.no_grad():
-            batches = torch.tensor(np.ascontiguousarray(rows, np.float32)).split(1024)
+            batches = torch.split(torch.tensor(np.ascontiguousarray(rows, np.float32)), 1024)
             return torch.cat([module(batch) for batch in batches]).double().numpy()
 
 

@@ -99,7 +99,7 @@ def write_model(
 class _Positional(nn.Module):
     def __init__(self, inner: nn.Module) -> None:
         super().__init__()
-        self.inner = inner
+        self.inner = for_inference(inner)
 
     def named(self, *tensors: Tensor) -> dict[str, Tensor]:
         return dict(self.inner(*tensors))
@@ -147,7 +147,7 @@ def _add_named(
     """Add a module with named outputs. Returns their tensors, and their values in torch."""
     arrays = [np.array(examples[name], np.float32) for name in tensors]
     with torch.no_grad():
-        values = for_inference(module).named(*map(torch.tensor, arrays))
+        values = module.named(*map(torch.tensor, arrays))
     outputs = builder.module(module, list(tensors.values()), arrays)
     return dict(zip(values, outputs, strict=True)), {name: each.numpy() for name, each in values.items()}
 

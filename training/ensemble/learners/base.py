@@ -41,7 +41,7 @@ class Learner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float32, allow_nd=self._any_rank, reset=False)
-        batches = torch.tensor(np.ascontiguousarray(rows), dtype=self._dtype).split(512)
+        batches = torch.split(torch.tensor(np.ascontiguousarray(rows), dtype=self._dtype), 512)
         return torch.cat([self.module_(batch) for batch in batches]).double().numpy()
 
     def predict(self, X: ArrayLike) -> Any:

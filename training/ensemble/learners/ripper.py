@@ -190,8 +190,8 @@ class _Search:
             length = math.log2(size) + 2 * math.log2(max(math.log2(size), 1)) if size else 0
             theory += (length + _subset_bits(self.possible, size, size / self.possible)) / 2
         covered = self._cover(rules)
-        total, inside, positives = self.weight.sum(), self.weight @ covered, self.good.sum()
-        outside, false_alarms = total - inside, self.bad @ covered
+        total, inside, positives = self.weight.sum(), float(self.weight @ covered), self.good.sum()
+        outside, false_alarms = total - inside, float(self.bad @ covered)
         misses = max(positives - (inside - false_alarms), 0)
         errors, share = false_alarms + misses, positives / total
         # Quinlan's coding: the larger side's errors are expected from the total, the smaller's are spelt out.
