@@ -29,6 +29,7 @@ class Case(Struct):
     """A fault that has been reported."""
 
     grave: bool
+    size: float  # its excess then
     clean: int = 0  # charges since it last showed
 
 
@@ -37,6 +38,7 @@ class Finding(NamedTuple):
     kind: str
     severity: Severity
     reason: str
+    size: float
 
 
 class _Subject(NamedTuple):
@@ -80,21 +82,23 @@ class Findings:
             excess = each.spread - each.expected
             alone = index == leading and not self.cases
             if high and each.judged and excess > QUIET * subject.telling and (alone or each.level >= _SECOND):
-                kind, grave = subject.kind, min(each.level, excess / subject.telling) >= GRAVE
+                kind, size = subject.kind, excess
+                grave = excess >= GRAVE * subject.telling and each.level >= 1
                 reason = (
                     f"{seen}: {subject.say(excess)} more than this pack's usual {subject.say(each.expected)}"
                 )
             elif self._gross[index] >= _GROSS_WINDOWS and each.spread >= subject.gross and not each.judged:
-                kind, grave = kinds.IMBALANCE, each.spread >= 3 * subject.gross
+                kind, size, grave = kinds.IMBALANCE, each.spread, each.spread >= 3 * subject.gross
                 reason = f"{seen}: over {subject.say(subject.gross)} is too wide to learn as normal"
             else:
                 continue
-            if index not in self.cases or grave > self.cases[index].grave:
-                found.append(Finding(index, kind, "critical" if grave else "warning", reason))
+            case = self.cases.get(index)
+            if case is None or (grave and not case.grave and size >= 2 * case.size):
+                found.append(Finding(index, kind, "critical" if grave else "warning", reason, size))
         return found
 
     def report(self, finding: Finding) -> None:
-        self.cases[finding.subject] = Case(finding.severity == "critical")
+        self.cases[finding.subject] = Case(finding.severity == "critical", finding.size)
 
     def _age(self, index: int, evidence: Evidence, context: Context) -> None:
         """Close a case once enough judged charges have shown nothing of it."""

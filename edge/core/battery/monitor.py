@@ -92,7 +92,7 @@ class BatteryMonitor(Monitor):
             return
         soc, high = float(verdict.history[-1, SOC]), score >= self.trigger.threshold
         for finding in self._findings.review(evidence, context, soc, high, breaches):
-            _, kind, severity, reason = finding
+            _, kind, severity, reason, _ = finding
             alert = Alert(kind=kind, severity=severity, t=verdict.t, reason=reason, clip=_clip(recent))
             if kind != kinds.IMBALANCE:
                 alert = msgspec.structs.replace(

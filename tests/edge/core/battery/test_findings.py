@@ -100,3 +100,9 @@ def test_the_top_of_an_lfp_charge_is_no_fault_wherever_the_gauge_puts_it(gauge_e
     samples[:, 3] += 0.03 + 0.2 * np.clip((minutes - 70) / 30, 0, 1) ** 2  # then it is held there
     samples[:, 4] += 0.03
     assert learned("lfp").feed(samples, t) == []
+
+
+@pytest.mark.parametrize("volts", [0.06, 0.1, 0.3])
+def test_a_large_step_is_one_alert_in_its_first_charge(volts):
+    (alert,) = learned().feed(*charges(6, volts=volts))
+    assert alert.t < DAY
