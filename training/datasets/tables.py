@@ -41,10 +41,11 @@ def read_kaluza(folder: Path) -> Table:
     tables = []
     for path in _files(folder, "*.csv"):
         with _reading(path):
-            header, *lines = path.read_text("utf-8-sig").splitlines()
-            if header.replace('"', "").strip() != _KALUZA_HEADER or not lines:
+            header, *lines = path.read_text("utf-8-sig").split("\n")
+            lines = [line for line in lines if line.strip(", ")]
+            if header.replace('"', "").replace(" ", "").lower() != _KALUZA_HEADER or not lines:
                 raise ValueError(f"expected rows under the header {_KALUZA_HEADER}")
-            table = np.loadtxt(filter(str.strip, lines), delimiter=",", quotechar='"', ndmin=2)
+            table = np.loadtxt(lines, delimiter=",", comments=None, quotechar='"', ndmin=2)
             if table.shape[1] != 8 or not np.isfinite(table).all() or not np.isin(table[:, 7], (0, 1)).all():
                 raise ValueError("expected 7 numbers and a 0 or 1 in each row")
             tables.append(table)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from firmware_bridge.errors import unknown
+from training.ensemble.learners.boosting import Boosting
 from training.ensemble.learners.c45 import C45Classifier
 from training.ensemble.learners.kernels import KernelMachine, SupportVectors
 from training.ensemble.learners.neighbours import NearestNeighbours
@@ -20,19 +21,6 @@ from training.ensemble.learners.ripper import RipperClassifier
 from training.ensemble.sampling import SAMPLERS, sampled
 
 __all__ = ["MEMBERS", "SAMPLERS", "STORES_ROWS", "make_member"]
-
-
-class Boosting(HistGradientBoostingClassifier):  # type: ignore[misc]
-    """Bins features without the row weights, which would take scikit-learn ten times as long as the fit."""
-
-    def _bin_data(self, X: Any, sample_weight: Any, is_training_data: bool) -> Any:
-        return super()._bin_data(X, None, is_training_data)
-
-    def for_export(self) -> Any:
-        plain = HistGradientBoostingClassifier()
-        vars(plain).update(vars(self))
-        return plain
-
 
 # A tree's node takes about 100 bytes of the device's memory, so the forests are capped.
 MEMBERS: dict[str, Callable[..., Any]] = {

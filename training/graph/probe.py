@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.core.card import Probe, Tensor
 from firmware_bridge.errors import UserError
@@ -25,15 +26,15 @@ def make_probe(run: Callable[[Arrays], Arrays], examples: Arrays) -> Probe:
             inputs["state"][::2] = run(inputs)["next_state"][::2]
     outputs = run(inputs)
 
-    steady = np.ones(_CANDIDATES, bool)
-    for _ in range(3):
-        nudge = _JITTER * random.uniform(-1, 1, inputs["windows"].shape)
-        for sign in (1, -1):
-            moved = run(inputs | {"windows": (inputs["windows"] * (1 + sign * nudge)).astype(np.float32)})
-            for name, values in outputs.items():
-                close = np.isclose(moved[name], values, rtol=_STEADY, atol=_STEADY)
-                steady &= close.reshape(_CANDIDATES, -1).all(axis=1)
-    if not steady.any():
+    # Rounding goes with a value's size. But where an offset dwarfs the signal, that is all of the signal.
+    for size in (inputs["windows"], inputs["windows"] - inputs["windows"].mean(axis=(0, 1))):
+        steady = np.ones(_CANDIDATES, bool)
+        for nudge in _JITTER * size * random.uniform(-1, 1, (3, *size.shape)):
+            for windows in (inputs["windows"] + nudge, inputs["windows"] - nudge):
+                steady &= _alike(run(inputs | {"windows": windows.astype(np.float32)}), outputs)
+        if steady.any():
+            break
+    else:
         raise UserError("rounding alone changes this model's outputs; scale its inputs, or check it for NaN")
 
     ranked = np.flatnonzero(steady)[outputs["scores"][steady, -1].argsort(kind="stable")]
@@ -42,6 +43,11 @@ def make_probe(run: Callable[[Arrays], Arrays], examples: Arrays) -> Probe:
         {name: Tensor.of(values[chosen]) for name, values in inputs.items()},
         {name: Tensor.of(values[chosen]) for name, values in outputs.items()},
     )
+
+
+def _alike(moved: Arrays, outputs: Arrays) -> NDArray[np.bool_]:
+    close = [np.isclose(moved[name], values, rtol=_STEADY, atol=_STEADY) for name, values in outputs.items()]
+    return np.asarray(np.hstack([each.reshape(_CANDIDATES, -1) for each in close]).all(axis=1))
 
 
 def _noise(windows: Floats, random: np.random.Generator) -> Floats:

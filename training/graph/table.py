@@ -68,10 +68,7 @@ def export(
         path,
         card,
         front=_Row(),
-        members=[
-            member._replace(estimator=_Prepared(steps, member)) if steps else member
-            for member in ensemble.members_
-        ],
+        members=[member._replace(estimator=_Prepared(steps, member)) for member in ensemble.members_],
         fusion=ensemble.fusion_,
         examples=rows[:, None],
         back=None if binary or ensemble.costs is None else _Costs(ensemble.costs_),
@@ -79,16 +76,18 @@ def export(
 
 
 class _Prepared(NamedTuple):
-    """A member behind a Pipeline's transformers. Every member gets them, and the graph keeps one copy."""
+    """A member as the classifier feeds it, behind a Pipeline's transformers. The graph has them once."""
 
     steps: list[Any]
     member: Member
 
     def predict_proba(self, rows: Floats) -> Floats:
-        return self.member.probabilities(make_pipeline(*self.steps).transform(rows))
+        for step in self.steps:
+            rows = step.transform(np.asarray(rows, np.float64))
+        return self.member.probabilities(np.asarray(rows, np.float32).astype(np.float64))
 
     def for_export(self) -> Any:
-        return make_pipeline(*self.steps, self.member.estimator)
+        return make_pipeline(*self.steps, self.member.estimator) if self.steps else self.member.estimator
 
 
 class _Row(nn.Module):

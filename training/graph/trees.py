@@ -1,12 +1,15 @@
 """Trees as the TreeEnsemble operator, which needs about a third of the memory of skl2onnx's older ones."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx.numpy_helper import from_array
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from firmware_bridge.signals import Floats
 from training.ensemble.learners.c45 import Node
@@ -31,13 +34,31 @@ class _Forest(NamedTuple):
 
 def add_tree(builder: Builder, nodes: Sequence[Node], source: str) -> str:
     features, exact, left, right = map(np.array, zip(*(node[:4] for node in nodes), strict=True))
-    rounded = exact.astype(np.float32)  # and then down, so that it parts float32 values exactly as it did
-    thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+    thresholds = _round_down(exact)
     modes = np.array([_LEAF if node.probabilities else 0 for node in nodes])
     values = np.array([node.probabilities or [0] * len(nodes[-1].probabilities) for node in nodes])
     return _add(
         builder, _Forest(0 * modes, modes, features, thresholds, left, right, 0 * modes, values), source
     )
+
+
+def with_float32_splits(boosting: HistGradientBoostingClassifier, slack: float) -> Any:
+    """A copy for skl2onnx, which would round the splits to the nearest float32, and so across a value.
+
+    Splits can lie right on a value. `slack` keeps that value on its side when it arrives with rounding error.
+    """
+    copy = HistGradientBoostingClassifier()
+    vars(copy).update(deepcopy(vars(boosting)))
+    for tree in chain.from_iterable(copy._predictors):
+        exact = tree.nodes["num_threshold"].clip(-1e38, 1e38)
+        tree.nodes["num_threshold"] = _round_down(exact + slack * (1 + np.abs(exact)))
+    return copy
+
+
+def _round_down(thresholds: Floats) -> Floats:
+    """The float32 thresholds that part float32 values exactly as these do."""
+    rounded = thresholds.astype(np.float32)
+    return np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
 
 
 def rewrite_trees(builder: Builder, node: onnx.NodeProto) -> list[str] | None:

@@ -65,6 +65,12 @@ def test_kaluza_files_are_groups(tmp_path):
         read_kaluza(tmp_path)
 
 
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "a.csv").write_text(f"{HEADER}\n1,2,3,1,0,0,0,0\n#DIV/0!,2,3,1,0,0,0,0\n")
+    with pytest.raises(UserError, match="#DIV/0!"):
+        read_kaluza(tmp_path)
+
+
 def test_unm_numbers_both_classes_calls_alike(tmp_path):
     (tmp_path / "one.int.gz").write_bytes(gzip.compress(b"9 0\n9 1\n9 5\n9 5\n9 59\n9 38\n"))
     with tarfile.open(tmp_path / "lpr-live-mit-new.tar.gz", "w:gz") as archive:

@@ -4,10 +4,16 @@ from functools import cache
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.decomposition import PCA
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, GradientBoostingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
@@ -86,6 +92,16 @@ def test_every_shape_of_tree(classes, tmp_path):
     ]
     model = FuncBaggingClassifier(members, weighting="mean", calibrate=False).fit(*table(classes)[0])
     assert_parity(model, tmp_path / "model.onnx", table(classes)[2][0])
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_boosting_whose_splits_lie_on_or_next_to_values(offset, tmp_path):
+    rows, y = load_breast_cancer(return_X_y=True)
+    rows, plain = rows[:, :4] + offset, HistGradientBoostingClassifier(max_iter=10)
+    members = [make_member("boosting", max_iter=10), plain, clone(plain).fit(rows, y)]
+    members += [] if offset else [make_pipeline(StandardScaler(), plain)]
+    model = FuncBaggingClassifier(members, weighting="mean", calibrate=False).fit(rows, y)
+    assert_parity(model, tmp_path / "model.onnx", rows.astype(np.float32))
 
 
 def test_neighbours_that_tie_are_chosen_alike(tmp_path):
