@@ -1,7 +1,7 @@
 """What a wrist does around an impact, in terms that stay the same however the band is turned or mirrored.
 
 The graph finds the peak itself and looks at the same stretch around it, wherever the hop happened to fall.
-The gyroscope counts mostly by its magnitude, and every channel is compressed, so that clipping changes little.
+The gyroscope counts mostly by its magnitude, and every channel is compressed, so clipping changes little.
 """
 
 from itertools import pairwise
@@ -20,7 +20,7 @@ GATE = Gate(start=BEFORE, stop=BEFORE + HOP, floor=1.4, dominance=0.99, reach=25
 
 _ROWS = BEFORE + AFTER
 _PHASES = (-BEFORE, -50, -25, -12, -4, 4, 12, 25, 40, AFTER)  # rows from the peak
-_POSTURES = ((-50, -18), (25, 55), (-2, 3))  # where the wrist points before, after and at the impact
+_POSTURES = ((-50, -18), (25, 55), (-2, 3), (-BEFORE, -50))  # before, after, at the impact, and long before
 _BIN = 16  # rows over which extremes are taken
 
 
@@ -30,13 +30,14 @@ class ImpactFeatures(nn.Module):
         rows = torch.arange(_ROWS)
         bell = torch.exp(-0.5 * ((rows[:, None] - rows) / 5) ** 2)
         bell[bell < 1e-4] = 0
-        self.rows, self.previous = rows, (rows - 1).clamp(min=0)
+        self.rows = rows
         self.smoothing = bell / bell.sum(0)
         self.phases = _averages(list(pairwise(_PHASES)))
         self.postures = _averages(list(_POSTURES))
-        self.triples = torch.eye(6).repeat_interleave(3, dim=1)
-        # Below these levels a sensor shows its noise: g, deg/s, their changes a row, g, and deg/s again.
-        self.noise = torch.tensor([0.3, 10, 0.04, 6, 0.5, 10]).square()[:, None]
+        self.fading = torch.exp((rows - _ROWS / 2) / 15)
+        self.triples = torch.eye(8).repeat_interleave(3, dim=1)
+        # Below these levels a sensor shows only its noise. They are in the order of `vectors`.
+        self.noise = torch.tensor([0.3, 10, 0.04, 6, 0.008, 0.5, 10, 10]).square()[:, None]
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
         signal = windows.transpose(1, 2)
@@ -47,15 +48,22 @@ class ImpactFeatures(nn.Module):
         judged = peak >= power.amax(1, keepdim=True).clamp(min=1.001 * GATE.floor**2)
         signal = signal.gather(2, (offset + self.rows).unsqueeze(1).repeat(1, 6, 1))
 
-        accel, gyro = signal[:, :3], signal[:, 3:]
-        gravity = accel @ self.smoothing
-        up = _unit(gravity)
+        accel, gyro, smooth = signal[:, :3], signal[:, 3:], signal @ self.smoothing
+        up = _unit(smooth[:, :3])
         turning = (gyro * up).sum(1, keepdim=True) * up
-        vectors = torch.cat([signal, signal - signal[:, :, self.previous], gravity, turning], 1)
-        sizes = (self.triples @ (vectors * vectors) + self.noise).log()
+        moving = torch.cat([signal, up], 1)
+        changes = moving - torch.cat([moving[:, :, :1], moving[:, :, :-1]], 2)
+        vectors = torch.cat([signal, changes, smooth, turning], 1)
+        squares = self.triples @ (vectors * vectors)
+        sizes = (squares + self.noise).log()
+
+        excess = squares[:, :1].sqrt() - 1
+        speed = (excess.clamp(max=2) * self.fading).cumsum(2) * (0.3 / self.fading)  # upwards, roughly
         lift = (accel * up).sum(1, keepdim=True) - 1
-        along = torch.cat([lift, _unit(accel @ self.postures).transpose(1, 2) @ accel], 1)
-        series = torch.cat([sizes, along / (1 + along.abs()).sqrt()], 1)
+        postures = _unit(accel @ self.postures).transpose(1, 2)
+        along = torch.cat([lift, speed, postures[:, :3] @ accel], 1)
+        lightness = excess.clamp(max=0.3)
+        series = torch.cat([sizes, along / (1 + along.abs()).sqrt(), postures[:, 3:] @ up, lightness], 1)
 
         means = series @ self.phases
         spreads = (((series * series) @ self.phases - means * means).abs() + 1e-2).sqrt()

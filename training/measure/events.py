@@ -108,8 +108,8 @@ class Scorekeeper:
     def threshold(self, scores: Floats, budget: float, among: Mask, *, use_events: bool = True) -> float:
         """A threshold for a budget of false alarms an hour, from the recordings in `among` alone.
 
-        A threshold that lets k through here lets about k + 1 through elsewhere, so it allows one fewer. It then
-        moves halfway up to the next event's score, which costs nothing here and leaves a margin both ways.
+        One that lets k through here lets about k + 1 through elsewhere, so it allows one fewer. It then moves
+        halfway up to the next event's score, which costs nothing here and leaves a margin both ways.
         """
         scores = np.where(among[self.recording], scores, 0.0)
         refused = self.loosest(scores, max(int(budget * self.hours[among].sum()) - 1, 0))

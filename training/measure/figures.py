@@ -34,7 +34,8 @@ class Figures(NamedTuple):
     def __str__(self) -> str:
         found = f"found {self.found} of {self.events} ({self.recall:.1%}), " if self.events else ""
         rate = "" if self.rate is None else f" ({self.rate:.2f} an hour)"
-        return f"{found}{self.false_alarms} false alarm{'s' * (self.false_alarms != 1)} in {duration(self.hours)}{rate}"
+        alarms = f"{self.false_alarms} false alarm{'s' * (self.false_alarms != 1)}"
+        return f"{found}{alarms} in {duration(self.hours)}{rate}"
 
 
 def duration(hours: float) -> str:

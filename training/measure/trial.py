@@ -9,8 +9,8 @@ import numpy as np
 from edge.core.card import Card
 from edge.core.engine import BATCH
 from edge.core.model import Model
-from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
+from training.console import progress
 from training.datasets.recording import Recording
 from training.ensemble.folds import Indices
 from training.measure.events import Scorekeeper, Tally
@@ -51,13 +51,9 @@ class Trial:
 def try_model(model: Model, recordings: Sequence[Recording], name: str = "") -> Trial:
     """Score the recordings as the device would."""
     card = model.card
-    if card.state or card.signal == "table":
-        raise UserError(
-            f"{model.path} is not a model of a steady signal; evaluate one made by `edgefuse train`"
-        )
     empty = np.zeros((0, len(card.members), len(card.classes)))
     parts = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64), empty[:, 0], empty, empty[:, :, 0])]
-    for index, recording in enumerate(recordings):
+    for index, recording in enumerate(progress(recordings, "Scoring")):
         windows = cut(card, [recording])
         y = label_windows(card, [recording], windows)
         for start in range(0, len(y), BATCH):

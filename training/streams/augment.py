@@ -15,9 +15,6 @@ def disguised(recording: Recording, random: np.random.Generator) -> Recording:
     if len(t) < 2:
         return recording
     own_rate = 1 / np.median(np.diff(t[:200])).clip(1e-4)
-    if recording.clip:  # it ends where its alert fired, so a slower copy needs more to follow
-        more = samples[-2 : -2 - round(1.5 * own_rate) : -1]
-        samples, t = np.vstack([samples, more]), np.append(t, t[-1] + np.arange(1, len(more) + 1) / own_rate)
     pace = np.exp(random.uniform(-0.2, 0.2))
     t = t / pace
     rate = random.choice([20, 25, 50, 100, np.inf], p=[0.25, 0.2, 0.15, 0.1, 0.3])
@@ -65,37 +62,10 @@ def clipped(samples: Floats, g: float, degrees: float) -> Floats:
     return np.clip(samples, -limits, limits)
 
 
-def sudden_stops(normal: Floats, falls: Floats, count: int, end: int, random: np.random.Generator) -> Floats:
-    """Vigorous windows that come to rest soon after row `end`, as exercise does and few recordings show.
-
-    The rest is borrowed from the end of falls, so that stillness alone stops being a sign of one.
-    """
-    vigour = np.linalg.norm(normal[:, :end, :3], axis=2).max(1).clip(max=5).astype(np.float64) ** 2
-    hosts = normal[random.choice(len(normal), count, p=vigour / vigour.sum())]
-
-    def rests() -> Floats:
-        tails = falls[random.integers(len(falls), size=count), -25:]
-        return np.pad(tails, ((0, 0), (hosts.shape[1] - 25, 0), (0, 0)), "reflect")
-
-    stopped = _graft(hosts, rests(), end + random.integers(0, 25, count))
-    starts = np.where(random.random(count) < 0.5, end - random.integers(35, 80, count), 0)
-    # Half of them also start from rest, like a single jump.
-    started = _graft(stopped[:, ::-1], rests(), hosts.shape[1] - starts)[:, ::-1]
-    return np.ascontiguousarray(started, np.float32)
-
-
-def _graft(hosts: Floats, donors: Floats, seams: Floats) -> Floats:
-    """Each host up to its seam and its donor after it, turned so that gravity points the same way there."""
-    rows = np.arange(hosts.shape[1]) - seams[:, None]
-    near = np.exp(-0.5 * (rows / 6) ** 2)
-    halfway = _unit(sum(_unit(np.einsum("nt,ntc->nc", near, each[:, :, :3])) for each in (hosts, donors)))
-    turn = 2 * halfway[:, :, None] * halfway[:, None] - np.eye(3)
-    donors = (donors.reshape(len(donors), -1, 3) @ turn).reshape(donors.shape)
-    blend = np.clip(rows / 8 + 0.5, 0, 1)[:, :, None]
-    grafted: Floats = hosts * (1 - blend) + donors * blend
-    return grafted
-
-
-def _unit(vectors: Floats) -> Floats:
-    units: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
-    return units
+def prolonged(clip: Recording, seconds: float, random: np.random.Generator) -> Recording:
+    """A clip ends where its alert fired. This one starts a little later, and runs on, mirrored."""
+    step = np.ptp(clip.t) / max(len(clip.t) - 1, 1) or 1.0
+    samples = np.pad(clip.samples, ((0, round(seconds / step)), (0, 0)), "reflect")
+    t = clip.t[0] + step * np.arange(len(samples))
+    start = random.integers(len(clip.t) // 8 + 1)
+    return replace(clip, samples=samples[start:], t=t[start:])

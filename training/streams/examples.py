@@ -7,17 +7,19 @@ import numpy as np
 
 from edge.core.card import Card
 from firmware_bridge.signals import Floats
+from training.console import progress
 from training.datasets.recording import Recording
 from training.ensemble.folds import Indices
 from training.graph import Front
-from training.streams.augment import disguised, sudden_stops
+from training.streams.augment import disguised, prolonged
 from training.streams.cutting import Windows, cut
-from training.streams.progress import progress
 from training.streams.recipe import Recipe
+from training.streams.splice import spliced
 from training.streams.targets import UNCLEAR, label_windows
 
 ALWAYS_TRAINS = -1  # the fold of marked clips, which are no fair sample of anything and so never test
 _CLIP_COPIES = 100  # a few marked clips have to hold their own among thousands of recordings
+_CLIP_TAIL = 1.5  # seconds: enough that a slower copy still holds the wait after its peak
 _MOST_NORMAL = 6  # windows kept of a copy, so that long steady activities do not drown the rest
 _BATCH = 2048
 
@@ -51,13 +53,12 @@ def make_examples(
         waiting.append((values, labels, np.full(len(labels), place)))
         if len(waiting) * _MOST_NORMAL > _BATCH:
             flush()
-    if card.gate and recipe.augment.sudden_stops:
-        for place in np.unique(fold):  # both halves of a graft come from one fold, so nothing leaks
+    if card.gate and recipe.augment.splices:
+        for place in np.unique(fold):  # both halves of a splice come from one fold, so nothing leaks
             normal, falls = (windows.values[(fold == place) & (y == label)] for label in (0, 1))
             rows = sum(int(((part.fold == place) & (part.y == 0)).sum()) for part in parts)
-            if len(falls) and (count := int(recipe.augment.sudden_stops * rows)) and len(normal):
-                values = sudden_stops(normal, falls, count, card.gate.stop, random)
-                waiting.append((values, np.zeros(count, np.int64), np.full(count, place)))
+            if len(falls) and len(normal) and (count := int(recipe.augment.splices * rows)):
+                waiting.append((*spliced(card, normal, falls, count, random), np.full(count, place)))
     if waiting:
         flush()
     return Examples(
@@ -71,11 +72,17 @@ def _copies(
     card: Card, recipe: Recipe, recordings: Sequence[Recording], folds: Indices, random: np.random.Generator
 ) -> Iterator[tuple[Floats, Indices, int]]:
     augment = recipe.augment
-    if not augment.copies and not augment.event_copies:
-        return
-    for recording, fold in progress(zip(recordings, folds, strict=True), "Augmenting", len(recordings)):
-        count = augment.event_copies if card.policy and recording.spans else augment.copies
-        copies = [disguised(recording, random) for _ in range(_CLIP_COPIES if recording.clip else count)]
+    disguise = bool(augment.copies or augment.event_copies)
+    chosen = [(each, fold) for each, fold in zip(recordings, folds, strict=True) if disguise or each.clip]
+    for recording, fold in progress(chosen, "Augmenting") if chosen else ():
+        if recording.clip:
+            more = _CLIP_TAIL if card.gate else card.window / card.rate
+            copies = [prolonged(recording, more, random) for _ in range(_CLIP_COPIES if disguise else 5)]
+        else:
+            copies = [recording] * (
+                augment.event_copies if card.policy and recording.spans else augment.copies
+            )
+        copies = [disguised(each, random) for each in copies] if disguise else copies
         windows = cut(card, copies, check_units=False)
         y = label_windows(card, copies, windows)
         keep = y != UNCLEAR

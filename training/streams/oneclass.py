@@ -1,4 +1,4 @@
-"""Members that learn from normal rows alone. Each measures strangeness its own way; calibration makes them agree."""
+"""Members that learn from normal rows alone. Each measures strangeness in its own way."""
 
 import math
 from typing import Any, Self
@@ -123,7 +123,7 @@ class Isolation(_OneClass):
 
 
 class Depth(nn.Module):
-    """Walks all trees at once, a level a step. skl2onnx makes a subgraph of each tree, which is far slower."""
+    """Walks all trees at once, a level a step. skl2onnx would make a whole subgraph of each tree."""
 
     def __init__(self, forest: IsolationForest) -> None:
         super().__init__()
@@ -154,7 +154,7 @@ ONE_CLASS: dict[str, type[Any]] = {"autoencoder": Autoencoder, "isolation": Isol
 
 
 def fit_tails(probabilities: Floats, weighting: str) -> Fusion:
-    """Calibrate on held-out normal rows: a member's odds are 1 at its 99th percentile and a tenth at its 90th."""
+    """Calibrate on held-out normal rows: a member's odds are 1 at its 99th percentile, 0.1 at its 90th."""
     if weighting not in ("auto", *rules.CURVES):
         raise UserError(
             f"{weighting} fusion needs examples of the event; use one of: {', '.join(rules.CURVES)}"

@@ -11,6 +11,7 @@ from torch import nn
 from edge.core.card import Card, Level, Policy
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import WRIST, Floats, Signal
+from training.datasets.labels import labels_of
 from training.datasets.recording import NORMAL, Recording
 from training.ensemble.folds import Indices
 from training.features import impact
@@ -75,13 +76,6 @@ def make_front(card: Card, examples: Floats) -> tuple[nn.Module, nn.Module | Non
     return ChannelFeatures(examples, vectors=card.reads == WRIST), None
 
 
-def labels_of(recording: Recording) -> set[str]:
-    """Its spans' labels, and NORMAL if they leave more than a tenth of it uncovered."""
-    covered = sum(span.end - span.start for span in recording.spans)
-    bare = not recording.spans or covered < 0.9 * np.ptp(recording.t)
-    return {span.label for span in recording.spans} | ({NORMAL} if bare else set())
-
-
 def can_split(recordings: Sequence[Recording]) -> bool:
     """Whether every label occurs in two groups or more."""
     pairs = {(label, each.group) for each in recordings if not each.clip for label in labels_of(each)}
@@ -89,7 +83,7 @@ def can_split(recordings: Sequence[Recording]) -> bool:
 
 
 def in_stretches(recordings: Sequence[Recording], count: int, *, whole_spans: bool) -> list[Recording]:
-    """For data from one person or machine: each recording in consecutive parts, the nth parts being a group."""
+    """For one person or machine: each recording in consecutive parts, the nth parts being a group."""
     parts = []
     for each in recordings:
         cuts = np.linspace(each.t[0], each.t[-1], count + 1)[1:-1]

@@ -29,7 +29,7 @@ class Augment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     event_copies: Count = 0
     copies: Count = 0
-    sudden_stops: Annotated[float, Meta(ge=0, le=1)] = 0.0  # as a share of the normal windows
+    splices: Annotated[float, Meta(ge=0, le=1)] = 0.0  # as a share of the normal windows
 
 
 class Alarm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

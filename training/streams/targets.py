@@ -1,41 +1,19 @@
 """From a recording's labelled spans to each window's class."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from edge.core.card import Card
-from firmware_bridge.signals import WRIST, Floats, Signal
+from firmware_bridge.signals import Floats
 from training.datasets.recording import NORMAL, Recording, Span
-from training.datasets.wrist import FALL
 from training.ensemble.folds import Indices
 from training.streams.cutting import Windows
 
 UNCLEAR = -1  # partly one class and partly another: scored, but not learned from
 _SAME_IMPACT = 1.2  # seconds between two peaks of one fall
 _AROUND_IMPACT = (-2.5, 4.0)  # seconds in which other peaks are the stumble before, or the getting up
-_CLIP_END = 5.0  # seconds: what raised a clip's alert lies at its end
 _PURE = 0.9
-
-
-def keep_event(recordings: Sequence[Recording], label: str | None, signal: Signal) -> list[Recording]:
-    """The recordings with every other label counted as normal, and each fall's impact found."""
-
-    def located(recording: Recording, span: Span) -> Span:
-        if signal != WRIST or label != FALL:
-            return span
-        start = max(span.start, span.end - _CLIP_END) if recording.clip else span.start
-        inside = np.flatnonzero((recording.t >= start) & (recording.t <= span.end))
-        if not len(inside):
-            return span
-        hardest = inside[np.linalg.norm(recording.samples[inside, :3], axis=1).argmax()]
-        return span._replace(start=start, impact=float(recording.t[hardest]))
-
-    return [
-        replace(each, spans=tuple(located(each, span) for span in each.spans if span.label == label))
-        for each in recordings
-    ]
 
 
 def label_windows(card: Card, recordings: Sequence[Recording], windows: Windows) -> Indices:
@@ -50,6 +28,10 @@ def label_windows(card: Card, recordings: Sequence[Recording], windows: Windows)
             y[start:stop] = _by_peak(recording.spans, t - (card.window - 1 - peak) / card.rate)
         else:
             y[start:stop] = _by_overlap(card, recording.spans, t)
+            if recording.clip and recording.spans:  # only the window that alerted is known to hold the event
+                y[start:stop] = np.where(
+                    np.abs(t - recording.spans[-1].end) < card.hop / card.rate, 1, UNCLEAR
+                )
     return y
 
 

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from edge.core.card import Level
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Floats, Signal
+from training.console import progress
 from training.datasets.recording import Recording
 from training.ensemble.folds import Indices, fit_weighted
 from training.ensemble.fusion import WEIGHTINGS, Fusion, fit_fusion
@@ -32,16 +33,15 @@ from training.streams.examples import ALWAYS_TRAINS, make_examples
 from training.streams.members import make_members
 from training.streams.oneclass import fit_tails
 from training.streams.plan import deal_folds, draft_card, make_front
-from training.streams.progress import progress
 from training.streams.recipe import Recipe
-from training.streams.targets import UNCLEAR
+from training.streams.targets import UNCLEAR, label_windows
 
 _LEAST_ROWS = 3
 _MOST_FUSED = 20_000  # rows: far more than a few parameters need
 
 
 class Training:
-    """`event` is the label that raises alerts, or None for a model of classes. A fold of None means everyone."""
+    """`event` is the kind of alert, or None for a model of classes. A fold of None means the final model."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Training:
         self.recordings = sorted(recordings, key=lambda each: each.clip)
         self.fold_of = deal_folds(self.recordings, recipe.folds)
         self.folds: list[int] = np.unique(self.fold_of[self.fold_of != ALWAYS_TRAINS]).tolist()
-        names = tuple(member.name for member in make_members(recipe, 1, normal_only=normal_only))
+        names = tuple(member.name for member in make_members(recipe, normal_only=normal_only))
         self.card = structs.replace(draft_card(recipe, signal, self.recordings, event), members=names)
         for label in recipe.costs.keys() - set(self.card.classes):
             raise unknown("class in the recipe's costs", label, self.card.classes)
@@ -67,7 +67,10 @@ class Training:
             raise UserError(
                 f"the recordings hold no window to learn from; give ones over {seconds:g} s with motion"
             )
-        self._front, self._back = make_front(self.card, self.windows.values)
+        usual = self.windows.values
+        if normal_only and (normal := label_windows(self.card, self.recordings, self.windows) == 0).any():
+            usual = usual[normal]
+        self._front, self._back = make_front(self.card, usual)
         front = Front(self._front, self.windows.values)
         self.examples = make_examples(self.card, recipe, front, self.recordings, self.fold_of, self.windows)
         self._tested = int((self.fold_of[self.windows.recording] != ALWAYS_TRAINS).sum())  # the first rows
@@ -139,8 +142,8 @@ class Training:
             counts = np.bincount(y, minlength=len(self.card.classes))[: 1 if self.normal_only else None]
             if counts.min() < _LEAST_ROWS:
                 raise UserError(
-                    f"too few windows of {self.card.classes[counts.argmin()]!r} to train on some people and test on "
-                    "others; add recordings of it, or set a shorter window in a recipe"
+                    f"too few windows of {self.card.classes[counts.argmin()]!r} to train on some people "
+                    "and test on others; add recordings of it, or set a shorter window in a recipe"
                 )
 
     def _weights(self, y: Indices) -> Floats | None:
@@ -148,7 +151,7 @@ class Training:
         return np.array([costs.get(label, 1.0) for label in self.card.classes])[y] if costs else None
 
     def _fit_members(self, jobs: int) -> None:
-        members = make_members(self.recipe, int(self._learnable(None).sum()), normal_only=self.normal_only)
+        members = make_members(self.recipe, normal_only=self.normal_only)
         tasks = [(fold, member) for fold in (*self.folds, None) for member in members]
 
         def calls() -> Any:
@@ -197,11 +200,11 @@ class Training:
 
 
 def _fit(member: Member, rows: Floats, y: Indices, weight: Floats | None) -> Member:
-    # One thread each: sums then come out the same on any number of cores, and small models gain little from more.
+    # One thread each: sums then come out the same on any number of cores. `jobs` uses the others.
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             return member._replace(estimator=fit_weighted(clone(member.estimator), rows, y, weight))
-    except (TypeError, ValueError) as error:
+    except (RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().splitlines()[0][:200]
         raise UserError(f"member {member.name!r} cannot be trained ({cause}); check its settings") from None

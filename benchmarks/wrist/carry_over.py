@@ -1,0 +1,26 @@
+"""Trains without each data set in turn, and measures on it: another device, other people, other falls.
+
+python -m benchmarks.wrist.carry_over
+"""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.wrist.common import FALLALLD, LIGHT, WEDA, WISDM, read, row, run
+from edge.core.model import Model
+from training.measure.summary import headline
+from training.measure.trial import try_model
+
+
+def main(folder: Path) -> None:
+    sets = (WEDA, FALLALLD, WISDM)
+    for unseen in sets:
+        model = folder / f"without-{unseen.name}.onnx"
+        run("train", *(each for each in sets if each != unseen), "--recipe", LIGHT, "--out", model)
+        trial = try_model(Model(model), read(unseen))
+        row([unseen.name, *(f"{level}: {headline(trial, level)}" for level in trial.thresholds)])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,31 @@
+"""The public sets, and the commands as a user runs them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge.cli import edgefuse
+from firmware_bridge.recordings import Layout
+from firmware_bridge.signals import WRIST
+from training.datasets.collection import read_all
+from training.datasets.folders import Labelling
+from training.datasets.labels import keep_events
+from training.datasets.recording import Recording
+from training.datasets.wrist import FALL
+
+DATA = Path(os.environ.get("EDGEFUSE_DATA", "data"))
+WEDA, FALLALLD, WISDM = DATA / "weda-fall", DATA / "fallalld-wrist", DATA / "wisdm-watch"
+VERISILICON = DATA / "verisilicon"
+LIGHT = Path(__file__).with_name("light.toml")
+
+
+def read(*folders: Path) -> list[Recording]:
+    return keep_events(read_all(folders, WRIST, Layout(), Labelling()), [FALL], WRIST)
+
+
+def run(*arguments: object) -> None:
+    edgefuse(list(map(str, arguments)), standalone_mode=False)
+
+
+def row(cells: Sequence[object]) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,32 @@
+"""One-class models that never see a fall, on WEDA's falls, beside an isolation forest.
+
+python -m benchmarks.wrist.normal_only
+"""
+
+from msgspec import structs
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.wrist.common import WEDA, read, row
+from firmware_bridge.signals import WRIST
+from training.measure.summary import headline
+from training.streams.recipe import MemberRecipe, load_recipe
+from training.streams.targets import UNCLEAR
+from training.streams.trainer import Training
+
+
+def main() -> None:
+    recordings = read(WEDA)
+    row(["recipe", "members", "window AUC", "normal", "sensitive"])
+    for name in ("normal-only-wrist", "normal-only"):
+        recipe = load_recipe(name)
+        for members in (recipe.members, (MemberRecipe(kind="isolation"),)):
+            chosen = structs.replace(recipe, members=members)
+            trial = Training(chosen, WRIST, recordings, "fall", normal_only=True).run()
+            clear = trial.y != UNCLEAR
+            auc = roc_auc_score(trial.y[clear], trial.scores[clear, 1])
+            results = (headline(trial, level) for level in ("normal", "sensitive"))
+            row([name, ", ".join(trial.card.members), f"{auc:.3f}", *results])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import pytest
+
+from edge import Detector
+from edge.core.model import Model
+from firmware_bridge.errors import UserError
+from firmware_bridge.signals import WRIST, Block
+from firmware_bridge.simulated.wristband import simulate
+from tests.training.samples import (
+    DAY,
+    FALL,
+    PUMP,
+    QUICK,
+    figures,
+    knocking_pumps,
+    pump,
+    run,
+    save,
+    wristbands,
+)
+
+
+@pytest.fixture
+def train(tmp_path):
+    def trained(*arguments, recipe=QUICK, name="model"):
+        (tmp_path / "recipe.toml").write_text(recipe)
+        out = tmp_path / f"{name}.onnx"
+        trained.said = run("train", *arguments, "--out", out, "--recipe", tmp_path / "recipe.toml")
+        return out
+
+    return trained
+
+
+def test_a_folder_of_falls_gives_a_model_that_finds_a_new_persons_fall(tmp_path, train):
+    recipe = """
+    folds = 2
+    members = [{kind = "cnn", settings = {max_steps = 30}}, {kind = "boosting", settings = {max_iter = 10}}]
+    augment = {event_copies = 6, copies = 6}
+    """
+    data = wristbands(tmp_path / "data")
+    model = train(data, recipe=recipe)
+    assert "fall in 8, normal in 8. 4 groups: s0, s1, s2" in train.said
+    (alert,) = Detector(model).push(*simulate(DAY + FALL, seed=99))
+    assert (alert.kind, [vote.name for vote in alert.members]) == ("fall", ["cnn", "boosting"])
+    assert 2 < alert.t - (18 + 5 + 1.2) < 4
+    assert train(data, recipe=recipe).read_bytes() == model.read_bytes()
+    page = model.with_suffix(".html").read_text()
+    for title in ("Found against false alarms", "Each person", "Members against fusion", "calibration"):
+        assert title in page
+
+
+def test_the_seed_decides_the_model(tmp_path, train):
+    data, recipe = knocking_pumps(tmp_path / "data"), 'folds = 2\nmembers = ["extra-trees"]'
+    first, again, other = (train(data, "--seed", seed, recipe=recipe).read_bytes() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_held_out_people_change_nothing_and_can_be_measured_alone(tmp_path, train):
+    data = knocking_pumps(tmp_path / "data", 5)
+    model = train(data, "--hold-out", "machine4", "--keep-folds", tmp_path / "folds")
+    before = model.read_bytes()
+    (result,) = figures(model, data, "--held-out", report=tmp_path / "report.html")
+    assert (result["events"], result["found"], result["false_alarms"]) == (3, 3, 0)
+    assert Model(tmp_path / "folds/fold-1.onnx").card.validation["held out"] == "machine0, machine2, machine4"
+    save(data / "machine4.csv", PUMP, pump(77, hum=3))
+    assert train(data, "--hold-out", "machine4").read_bytes() == before
+
+
+def test_activities_give_a_model_that_reports_its_class(tmp_path, train):
+    for seed, (label, hum) in enumerate([("slow", 0.5), ("brisk", 1.5), ("fast", 3)] * 2):
+        save(tmp_path / "data" / f"person{seed // 3}" / label / "run.csv", PUMP, pump(seed, 40, hum))
+    recipe = 'members = [{kind = "cnn", settings = {max_steps = 20}}, {kind = "c45", sampling = "smote"}, "logistic"]'
+    model = train(tmp_path / "data", recipe=recipe)
+    assert Model(model).card.members == ("cnn", "c45-smote", "logistic")
+    assert [reading.label for reading in Detector(model).push(*pump(9, 20, 3))] == ["fast"]
+    assert figures(model, tmp_path / "data", report=tmp_path / "report.html")[0]["macro_f1"] > 0.95
+
+
+def test_normal_only_learns_nothing_from_events(tmp_path, train):
+    for seed in range(3):
+        save(tmp_path / "healthy" / f"machine{seed}.csv", PUMP, pump(seed, 400))
+    model = train(tmp_path / "healthy", "--normal-only", recipe="folds = 2")
+    assert Model(model).card.members == ("mixture", "autoencoder", "isolation")
+    alerts = Detector(model).push(*pump(50, 60, knocks=[30]))
+    assert [(alert.kind, 30 < alert.t < 34) for alert in alerts] == [("anomaly", True)]
+
+    save(tmp_path / "knock" / "machine0.csv", PUMP, pump(9, 9, knocks=[0, 3, 6]))
+    tested = train(
+        tmp_path / "healthy", tmp_path / "knock", "--normal-only", recipe="folds = 2", name="tested"
+    )
+    assert "found 1 of 1" in train.said
+    assert Detector(tested).push(*pump(50, 60, knocks=[30]))[0].score == pytest.approx(
+        alerts[0].score, abs=1e-4
+    )
+
+
+def test_a_marked_false_alarm_goes_away_and_evaluate_says_so(tmp_path, train):
+    data, recipe = knocking_pumps(tmp_path / "data"), 'folds = 2\nmembers = ["forest"]'
+    old = train(data, recipe=recipe, name="old")
+    alerts = Detector(old).push(*pump(20, 100, surges=[20, 50, 80]))
+    assert len(alerts) == 3
+    for number, alert in enumerate(alerts):
+        save(tmp_path / f"clips/pump/normal/{number}.csv", PUMP, alert.clip)
+    save(tmp_path / "clips/pump/unmarked/9.csv", PUMP, pump(5, 10, knocks=[5]))
+    new = train(data, tmp_path / "clips", recipe=recipe, name="new")
+    assert "(3 marked clips)" in train.said
+
+    later = knocking_pumps(tmp_path / "later", 1)
+    save(later / "machine9.csv", PUMP, pump(21, surges=[40]))
+    said = run("evaluate", old, new, later, "--report", tmp_path / "report.html")
+    assert "From old to new: 1 changed\n  false alarm gone" in said
+    assert said.count("found 3 of 3") == 2
+
+
+def test_one_machine_is_split_by_time_and_says_so(tmp_path, train):
+    samples, t = pump(0, 400, knocks=range(20, 400, 50))
+    rows = np.column_stack([t, samples, (t % 50 >= 20) & (t % 50 < 23)])
+    np.savetxt(tmp_path / "log.csv", rows, "%.3f", ",", header="t,flow,shake,label", comments="")
+    card = json.loads(run("inspect", train(tmp_path / "log.csv", "--event", "knock"), "--json"))
+    assert (card["channels"], card["policy"]["kind"]) == (["flow", "shake"], "knock")
+    assert "says nothing of other people" in card["validation"]["method"]
+    assert "found 8 of 8" in card["validation"]["result"]
+
+
+def test_wrong_units_are_refused(tmp_path, train):
+    data = wristbands(tmp_path / "data", 2)
+    samples, t = simulate(DAY)
+    save(data / "ADL/S0_si.csv", WRIST, Block(samples * [9.81, 9.81, 9.81, 1, 1, 1], t))
+    with pytest.raises(UserError, match=r"S0_si.csv: gravity reads .* m/s2"):
+        train(data)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "recipe", "message"),
+    [
+        (["--event", "knok"], "", "did you mean 'knock'"),
+        (["--hold-out", "nobody"], "", "unknown group 'nobody'"),
+        (["--hold-out", "*"], "", "leaves nobody"),
+        (["--classes", "--normal-only"], "", "without alerts"),
+        (["--report", "labels.csv"], "", "ends in .html"),
+        ([], 'members = ["forrest"]', "did you mean 'forest'"),
+        ([], 'members = [{kind = "forest", settings = {n_estimators = -1}}]', "'forest' cannot be trained"),
+        ([], 'features = "impact"', "only events in wrist recordings"),
+        ([], "window = 500", "no window"),
+        ([], "costs = {knok = 2}", "did you mean 'knock'"),
+    ],
+)
+def test_a_slip_gets_one_line(tmp_path, train, arguments, recipe, message):
+    with pytest.raises(UserError, match=message):
+        train(knocking_pumps(tmp_path / "data"), *arguments, recipe=recipe)
+    assert not (tmp_path / "model.onnx").exists()

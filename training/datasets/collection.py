@@ -1,0 +1,78 @@
+"""Everything under a command's DATA arguments, public sets and a user's own folders alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from firmware_bridge.errors import UserError, unknown
+from firmware_bridge.recordings import Layout
+from firmware_bridge.signals import WRIST, Signal
+from training.console import progress
+from training.datasets.folders import Labelling, find_signal, list_recordings, read_folder
+from training.datasets.labels import labels_of
+from training.datasets.recording import Recording
+from training.datasets.wrist import PublicSet, recognise
+
+
+def signal_of(paths: Sequence[Path], layout: Layout, labelling: Labelling) -> Signal:
+    for path in paths:
+        if _public(path):
+            return WRIST
+        for file in list_recordings(path):
+            if not labelling.intervals or file.resolve() != labelling.intervals.resolve():
+                return find_signal(file, layout, labelling)
+    raise _empty(paths[0])
+
+
+def read_all(paths: Sequence[Path], signal: Signal, layout: Layout, labelling: Labelling) -> list[Recording]:
+    recordings: dict[tuple[str, float], Recording] = {}  # a file that two arguments reach counts once
+    for path in paths:
+        if (known := _public(path)) and signal != WRIST:
+            raise UserError(f"{path} holds wrist recordings, not {', '.join(signal.channels)}; leave it out")
+        reader = known.read(path) if known else read_folder(path, signal, layout, labelling)
+        if not (found := list(progress(reader, f"Reading {path.name[:15]}"))):
+            raise _empty(path)
+        recordings |= {(each.name, each.t[0]): each for each in found}
+    only_clips = all(each.clip for each in recordings.values())
+    return [replace(each, clip=False) if only_clips else each for each in recordings.values()]
+
+
+def credits_of(paths: Sequence[Path]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(known.credit for path in paths if (known := _public(path))))
+
+
+def matching(recordings: Sequence[Recording], patterns: Sequence[str]) -> set[str]:
+    """The groups that match any of some comma-separated wildcard patterns."""
+    groups, found = sorted({each.group for each in recordings}), set[str]()
+    for pattern in filter(None, map(str.strip, ",".join(patterns).split(","))):
+        if not (matches := {group for group in groups if fnmatchcase(group.lower(), pattern.lower())}):
+            raise unknown("group", pattern, groups[:40])
+        found |= matches
+    return found
+
+
+def describe(recordings: Sequence[Recording]) -> str:
+    """What was understood, so that a wrong guess about labels or groups is seen at once."""
+    labels = Counter(label for each in recordings for label in labels_of(each))
+    groups = list(dict.fromkeys(each.group for each in recordings if not each.clip))
+    clips = sum(each.clip for each in recordings)
+    shown = ", ".join(f"{label} in {count}" for label, count in sorted(labels.items())[:20])
+    return (
+        f"{len(recordings)} recordings{f' ({clips} marked clips)' * bool(clips)}: {shown}. "
+        f"{len(groups)} group{'s' * (len(groups) != 1)}: {', '.join(groups[:3])}{', ...' * (len(groups) > 3)}"
+    )
+
+
+def _public(path: Path) -> PublicSet | None:
+    if not path.is_dir():
+        return None
+    inside = (child for child in sorted(path.iterdir()) if child.is_dir() and recognise(child))
+    if not (known := recognise(path)) and (child := next(inside, None)):
+        raise UserError(f"{path} holds whole data sets, such as {child.name}; name each one that you want")
+    return known
+
+
+def _empty(path: Path) -> UserError:
+    return UserError(f"{path} holds no recordings; give .csv, .gz or .xlsx files, or mark some clips first")

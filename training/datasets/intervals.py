@@ -1,0 +1,117 @@
+"""A table of labelled intervals: file, start, end, label."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from firmware_bridge.conventions.names import bare
+from firmware_bridge.conventions.times import iso_seconds
+from firmware_bridge.errors import UserError
+from firmware_bridge.recordings.files import read_pieces
+from firmware_bridge.signals import Floats
+from training.datasets.recording import Span
+
+_HEADINGS = {
+    "file": ("file", "filename", "recording", "path"),
+    "start": ("start", "starts", "starttime", "starttimes", "begin", "from", "onset"),
+    "end": ("end", "ends", "endtime", "endtimes", "stop", "to", "offset"),
+    "label": ("label", "class", "kind", "event", "activity"),
+}
+
+
+class Intervals:
+    """Times are the recording's own, in seconds or as ISO dates, or else seconds from its start."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._spans: dict[str, list[Span]] = {}
+        for file, span in _rows(path):
+            self._spans.setdefault(_key(file), []).append(span)
+        self._unused = {(file, span) for file, spans in self._spans.items() for span in spans}
+        self._matched: dict[str, Path] = {}
+
+    def spans(self, recording: Path, t: Floats) -> tuple[Span, ...]:
+        parts = _key(recording.resolve().as_posix()).split("/")
+        file = next(
+            (key for at in range(len(parts) + 1) if (key := "/".join(parts[at:])) in self._spans), None
+        )
+        if file is None:
+            return ()
+        if self._matched.setdefault(file, recording) != recording:
+            raise UserError(
+                f"{self._path} could mean {self._matched[file]} or {recording}; give the folder too"
+            )
+        found = []
+        for span in self._spans[file]:
+            shift = t[0] if t[0] > 1e8 > span.end else 0.0
+            if span.start + shift <= t[-1] and span.end + shift >= t[0]:
+                found.append(Span(max(span.start + shift, t[0]), min(span.end + shift, t[-1]), span.label))
+                self._unused.discard((file, span))
+        return tuple(found)
+
+    def check_used(self, *, everything: bool) -> None:
+        """An interval that labels nothing is a mistake that would silently turn an event into normal data."""
+        for file, span in sorted(self._unused):
+            if file in self._matched:
+                raise UserError(
+                    f"{self._path}: {span.start:g} to {span.end:g} lies outside {self._matched[file]}; "
+                    "give seconds on the recording's own clock"
+                )
+            if everything or not self._matched:
+                raise UserError(f"{self._path} names {file!r}, which is not among the recordings; correct it")
+
+
+def _key(file: str) -> str:
+    path = PurePosixPath(file.replace("\\", "/").lower().removesuffix(".gz"))
+    return str(path.with_suffix("") if path.suffix[1:].isalpha() else path) if file else ""
+
+
+def _rows(path: Path) -> Iterator[tuple[str, Span]]:
+    lines = "".join(read_pieces(path, None)).splitlines()
+    first, delimiter, places = _header(path, lines)
+    for number, row in enumerate(
+        csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True), first + 1
+    ):
+        cells = {name: row[at].strip() if at < len(row) else "" for name, at in places.items()}
+        if (
+            not (cells["start"] or cells["end"])
+            or row[0].startswith("#")
+            or bare(cells["end"]) in _HEADINGS["end"]
+        ):
+            continue
+        try:
+            start, end = _seconds(cells["start"]), _seconds(cells["end"])
+        except ValueError:
+            raise UserError(
+                f"{path}, line {number}: cannot read its times; give seconds or ISO dates"
+            ) from None
+        if not start <= end:
+            raise UserError(f"{path}, line {number}: the interval ends before it starts; correct it")
+        if cells.get("label") == "" or any(row[lines[first - 1].count(delimiter) + 1 :]):
+            raise UserError(f"{path}, line {number}: its cells do not match the headings; correct it")
+        yield cells.get("file", ""), Span(start, end, cells.get("label", "1"))
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]]:
+    """The line after the header, the delimiter, and each known column's place."""
+    for number, line in enumerate(lines[:128], 1):
+        for delimiter in ",;\t|":
+            cells = [bare(cell) for cell in line.split(delimiter)]
+            places = {
+                name: at
+                for name, words in _HEADINGS.items()
+                for at, cell in enumerate(cells)
+                if cell in words
+            }
+            if {"start", "end"} <= places.keys():
+                return number, delimiter, places
+    raise UserError(
+        f"{path} has no header for its intervals; begin it with file,start,end,label (in seconds)"
+    )
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        return float(text.replace(",", "."))
+    return iso_seconds(text)
