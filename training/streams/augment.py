@@ -62,10 +62,15 @@ def clipped(samples: Floats, g: float, degrees: float) -> Floats:
     return np.clip(samples, -limits, limits)
 
 
-def prolonged(clip: Recording, seconds: float, random: np.random.Generator) -> Recording:
-    """A clip ends where its alert fired. This one starts a little later, and runs on, mirrored."""
+def prolonged(clip: Recording, seconds: float, last: float, random: np.random.Generator) -> Recording:
+    """A clip ends where its alert fired. This one starts a little later, and runs on for `seconds`.
+
+    What set the alert off may have only just begun, so the `last` seconds go on, mirrored back and forth.
+    """
     step = np.ptp(clip.t) / max(len(clip.t) - 1, 1) or 1.0
-    samples = np.pad(clip.samples, ((0, round(seconds / step)), (0, 0)), "reflect")
+    ending = clip.samples[-max(round(last / step), 2) :]
+    sequel = np.pad(ending, ((0, round(seconds / step)), (0, 0)), "reflect")[len(ending) :]
+    samples = np.vstack([clip.samples, sequel])
     t = clip.t[0] + step * np.arange(len(samples))
     start = random.integers(len(clip.t) // 8 + 1)
     return replace(clip, samples=samples[start:], t=t[start:])

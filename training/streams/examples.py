@@ -77,7 +77,8 @@ def _copies(
     for recording, fold in progress(chosen, "Augmenting") if chosen else ():
         if recording.clip:
             more = _CLIP_TAIL if card.gate else card.window / card.rate
-            copies = [prolonged(recording, more, random) for _ in range(_CLIP_COPIES if disguise else 5)]
+            lasts = np.geomspace(card.hop / card.rate / 2, more, _CLIP_COPIES if disguise else 10)
+            copies = [prolonged(recording, more, last, random) for last in lasts]
         else:
             copies = [recording] * (
                 augment.event_copies if card.policy and recording.spans else augment.copies
