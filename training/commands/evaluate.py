@@ -54,8 +54,8 @@ def command(
     if models[0].card.reads == BATTERY:
         from training.battery import evaluate
 
-        refuse_for_battery(labelling=labelling, **options)
-        evaluate(models, data, layout=layout, report=report, chemistry=chemistry)
+        refuse_for_battery(**options)
+        evaluate(models, data, layout=layout, labelling=labelling, report=report, chemistry=chemistry)
     else:
         from training.measure.workflow import evaluate_on
 

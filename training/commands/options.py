@@ -47,9 +47,5 @@ def check_output(path: Path, suffix: str) -> None:
 
 def refuse_for_battery(**options: Any) -> None:
     for name, value in options.items():
-        if any(value) if isinstance(value, tuple) else value:
-            what = "labels and groups come from the folders" if name == "labelling" else "leave it out"
-            shown = (
-                "label and group options do" if name == "labelling" else f"--{name.replace('_', '-')} does"
-            )
-            raise UserError(f"{shown} not apply to battery data; {what}")
+        if value:
+            raise UserError(f"--{name.replace('_', '-')} does not apply to battery data; leave it out")

@@ -51,9 +51,9 @@ def command(
         from training.battery import train
 
         recipe, seed, normal_only, _ = (options.pop(key) for key in ("recipe", "seed", "normal_only", "jobs"))
-        refuse_for_battery(labelling=labelling, **options)
+        refuse_for_battery(**options)
         settings = {"recipe": recipe and Path(recipe), "seed": seed or 0, "normal_only": normal_only}
-        train(data, out, layout=layout, report=report, chemistry=chemistry, **settings)
+        train(data, out, layout=layout, labelling=labelling, report=report, chemistry=chemistry, **settings)
     else:
         from training.streams.workflow import train_on
 
