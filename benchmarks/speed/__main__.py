@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import edge  # noqa: F401  turns onnxruntime's telemetry off, for every process started from here
-from benchmarks.speed import many_streams, offline, one_stream, rig
+from benchmarks.speed import inputs, many_streams, offline, one_stream, rig
 
 PARTS = {
     part.__name__: part
@@ -19,6 +19,10 @@ PARTS = {
         many_streams.packs,
         offline.score,
         offline.calls,
+        inputs.wires,
+        inputs.gateways,
+        inputs.files,
+        inputs.training,
     )
 }
 
