@@ -32,7 +32,7 @@ class ChannelFeatures(nn.Module):
         angles = 2 * np.pi * torch.arange(rows)[:, None] * bins / rows
         taper = torch.hann_window(rows)[:, None] / rows
         self.fourier = torch.cat([angles.cos(), angles.sin()], 1) * taper
-        bands = ((bins / bins[-1]).sqrt() * _BANDS).ceil().unique(return_inverse=True)[1]
+        bands = torch.unique(((bins / bins[-1]).sqrt() * _BANDS).ceil(), return_inverse=True)[1]
         self.bands = nn.functional.one_hot(bands).float().repeat(2, 1)
         pairs = combinations(range(min(channels, _MOST_PAIRED)), 2)
         self.pairs = torch.tensor([first * channels + second for first, second in pairs], dtype=torch.long)
@@ -70,5 +70,5 @@ class ChannelFeatures(nn.Module):
         signal = windows.transpose(1, 2)
         if not self.vectors:
             return signal
-        sizes = [(part * part).sum(1, keepdim=True).sqrt() for part in signal.split(3, 1)]
+        sizes = [(part * part).sum(1, keepdim=True).sqrt() for part in torch.split(signal, 3, 1)]
         return torch.cat([signal, *sizes], 1)

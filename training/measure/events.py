@@ -127,4 +127,5 @@ class Scorekeeper:
 
 def _running_seconds(t: Floats) -> float:
     steps = np.diff(t)
-    return float(steps[(steps > 0) & (steps <= max(_GAP * np.median(steps), 1))].sum()) if len(steps) else 0.0
+    longest = max(_GAP * float(np.median(steps)), 1.0) if len(steps) else 0.0
+    return float(steps[(steps > 0) & (steps <= longest)].sum())

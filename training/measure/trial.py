@@ -52,7 +52,9 @@ def try_model(model: Model, recordings: Sequence[Recording], name: str = "") -> 
     """Score the recordings as the device would."""
     card = model.card
     empty = np.zeros((0, len(card.members), len(card.classes)))
-    parts = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64), empty[:, 0], empty, empty[:, :, 0])]
+    parts: list[tuple[Floats | Indices, ...]] = [
+        (np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64), empty[:, 0], empty, empty[:, :, 0])
+    ]
     for index, recording in enumerate(progress(recordings, "Scoring")):
         windows = cut(card, [recording])
         y = label_windows(card, [recording], windows)

@@ -5,13 +5,13 @@ import io
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.prop_cycle": "cycler('color', ['0b62a4', 'e07b00', '2a9d62', 'b5446e', '7a5cc7', '8a6d3b'])",
     "axes.spines.right": False,

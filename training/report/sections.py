@@ -85,9 +85,9 @@ def _events(trials: Sequence[Trial], level: str | None) -> Iterator[Section]:
             else:
                 parts.sort(key=lambda part: part[0])
             several = len(trials) > 1
-            rows = [(name, *[model] * several, *_cells(figures)) for name, model, figures in parts]
+            cells = [(name, *[model] * several, *_cells(figures)) for name, model, figures in parts]
             note = f"At the {level or 'default'} sensitivity."
-            yield Section(title, note, [Table((key, *["model"] * several, *_COLUMNS), rows)])
+            yield Section(title, note, [Table((key, *["model"] * several, *_COLUMNS), cells)])
 
 
 def _classes(trials: Sequence[Trial]) -> Iterator[Section]:

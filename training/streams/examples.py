@@ -88,8 +88,7 @@ def _copies(
         y = label_windows(card, copies, windows)
         keep = y != UNCLEAR
         if card.gate:
-            most = (
-                len(copies) * (0.5 if recording.spans else _MOST_NORMAL) * max(1, np.ptp(recording.t) / 120)
-            )
+            length = max(1.0, float(np.ptp(recording.t)) / 120)
+            most = len(copies) * (0.5 if recording.spans else _MOST_NORMAL) * length
             keep &= (y == 1) | (random.random(len(y)) * (y == 0).sum() < most)
         yield windows.values[keep], y[keep], int(fold)

@@ -1,4 +1,4 @@
-"""A recipe's members: the ensemble's own kinds, and convolutional networks that read the series itself."""
+"""A recipe's members: the ensemble's own kinds, and networks that read the series itself."""
 
 from collections import Counter
 from functools import partial
@@ -8,27 +8,23 @@ from firmware_bridge.errors import UserError, unknown
 from training.ensemble.member import Member
 from training.ensemble.registry import MEMBERS, make_member
 from training.ensemble.sampling import sampled
-from training.streams.convolution import HardRowsClassifier, convolutional
+from training.streams.hard_rows import HardRowsClassifier
+from training.streams.networks import convolutional, recurrent
 from training.streams.oneclass import ONE_CLASS
 from training.streams.recipe import MemberRecipe, Recipe
 
-_CNN = {
-    "epochs": 60,
-    "max_steps": 800,
-    "learning_rate": 8e-3,
-    "weight_decay": 0.2,
-    "widths": [16, 24, 32, 32],
-}
+_WIDTHS = {"cnn": [16, 24, 32, 32], "gru": [16, 24, 32]}  # of each network's convolutions
 
 
 def make_members(recipe: Recipe, *, normal_only: bool) -> list[Member]:
-    members, seen = [], Counter[str]()
+    members: list[Member] = []
+    seen = Counter[str]()
     for wanted in recipe.members:
         name = wanted.name or wanted.kind + ("" if wanted.sampling == "original" else f"-{wanted.sampling}")
         seen[name] += 1
         seed = recipe.seed + len(members)
         estimator = _one_class(wanted, seed) if normal_only else _classifier(recipe, wanted, seed)
-        view = "series" if wanted.kind == "cnn" else "statistics"
+        view = "series" if wanted.kind in _WIDTHS else "statistics"
         members.append(Member(name if seen[name] == 1 else f"{name}-{seen[name]}", estimator, view))
     return members
 
@@ -36,13 +32,18 @@ def make_members(recipe: Recipe, *, normal_only: bool) -> list[Member]:
 def _classifier(recipe: Recipe, wanted: MemberRecipe, seed: int) -> Any:
     if wanted.kind in MEMBERS:
         return make_member(wanted.kind, sampling=wanted.sampling, seed=seed, **wanted.settings)
-    if wanted.kind != "cnn":
-        raise unknown("member", wanted.kind, ["cnn", *MEMBERS])
-    for setting in wanted.settings.keys() - _CNN.keys():
-        raise unknown("cnn setting", setting, _CNN)
-    settings: dict[str, Any] = _CNN | wanted.settings
-    build = partial(convolutional, widths=settings.pop("widths"), aligned=recipe.features == "impact")
-    return sampled(HardRowsClassifier(build, random_state=seed, **settings), wanted.sampling, seed)
+    if wanted.kind not in _WIDTHS:
+        raise unknown("member", wanted.kind, [*_WIDTHS, *MEMBERS])
+    settings = dict(wanted.settings)
+    layers = (
+        recurrent if wanted.kind == "gru" else partial(convolutional, aligned=recipe.features == "impact")
+    )
+    build = partial(layers, widths=settings.pop("widths", _WIDTHS[wanted.kind]))
+    learner = HardRowsClassifier(build, random_state=seed)
+    known = {*learner.get_params(), "widths"} - {"build"}
+    for setting in settings.keys() - known:
+        raise unknown(f"{wanted.kind} setting", setting, known)
+    return sampled(learner.set_params(**settings), wanted.sampling, seed)
 
 
 def _one_class(wanted: MemberRecipe, seed: int) -> Any:

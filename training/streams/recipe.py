@@ -66,7 +66,7 @@ class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def load_recipe(base: str, changes: str | Path | None = None) -> Recipe:
     """A built-in recipe, with the keys of a file over it. `changes` may name another built-in one."""
-    if changes in (path.stem for path in BUILT_IN.glob("*.toml")):
+    if changes in [path.stem for path in BUILT_IN.glob("*.toml")]:
         base, changes = str(changes), None
     settings = _read(BUILT_IN / f"{base}.toml")
     for key, value in (_read(Path(changes)) if changes else {}).items():

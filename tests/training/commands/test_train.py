@@ -36,7 +36,10 @@ def train(tmp_path):
 def test_a_folder_of_falls_gives_a_model_that_finds_a_new_persons_fall(tmp_path, train):
     recipe = """
     folds = 2
-    members = [{kind = "cnn", settings = {max_steps = 30}}, {kind = "boosting", settings = {max_iter = 10}}]
+    members = [
+        {kind = "cnn", settings = {max_steps = 30, mixup = 0.4}},
+        {kind = "boosting", settings = {max_iter = 10}},
+    ]
     augment = {event_copies = 6, copies = 6}
     """
     data = wristbands(tmp_path / "data")
@@ -71,9 +74,11 @@ def test_held_out_people_change_nothing_and_can_be_measured_alone(tmp_path, trai
 def test_activities_give_a_model_that_reports_its_class(tmp_path, train):
     for seed, (label, hum) in enumerate([("slow", 0.5), ("brisk", 1.5), ("fast", 3)] * 2):
         save(tmp_path / "data" / f"person{seed // 3}" / label / "run.csv", PUMP, pump(seed, 40, hum))
-    recipe = 'members = [{kind = "cnn", settings = {max_steps = 20}}, {kind = "c45", sampling = "smote"}, "logistic"]'
+    recipe = """
+    members = [{kind = "gru", settings = {max_steps = 20}}, {kind = "c45", sampling = "smote"}, "logistic"]
+    """
     model = train(tmp_path / "data", recipe=recipe)
-    assert Model(model).card.members == ("cnn", "c45-smote", "logistic")
+    assert Model(model).card.members == ("gru", "c45-smote", "logistic")
     assert [reading.label for reading in Detector(model).push(*pump(9, 20, 3))] == ["fast"]
     assert figures(model, tmp_path / "data", report=tmp_path / "report.html")[0]["macro_f1"] > 0.95
 

@@ -51,10 +51,10 @@ def test_a_folds_model_file_gives_the_validated_scores_and_threshold(tmp_path):
 
 def test_every_member_and_sampler_can_be_chosen(tmp_path):
     members = [
-        MemberRecipe(kind=kind, sampling=SAMPLERS[index % 3], settings={"epochs": 3} if index < 2 else {})
-        for index, kind in enumerate(dict.fromkeys(["network", "cnn", *MEMBERS]))
+        MemberRecipe(kind=kind, sampling=SAMPLERS[index % 3], settings={"epochs": 3} if index < 3 else {})
+        for index, kind in enumerate(dict.fromkeys(["network", "cnn", "gru", *MEMBERS]))
     ]
     trained = training(members, PUMPS[:2], costs={"knock": 2})
     assert trained.run().tally().found.all()
     trained.write(tmp_path / "all.onnx", {})
-    assert len(Model(tmp_path / "all.onnx").card.members) == len(MEMBERS) + 1
+    assert len(Model(tmp_path / "all.onnx").card.members) == len(MEMBERS) + 2

@@ -1,0 +1,59 @@
+"""Trains a network mostly on the rows that it finds hard."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from training.ensemble.learners.network import Build, TorchClassifier
+
+_ROUND = 25  # batches drawn at once
+_HARDEST, _EASIEST = 0.3, 0.02  # a row's chance of being drawn follows its last error, within these bounds
+_NEARLY_PURE = 0.8  # the share of a blend from which its error counts as that row's own
+
+
+@dataclass(eq=False, repr=False)
+class HardRowsClassifier(TorchClassifier):
+    """Most windows are plainly normal, and steps spent on them teach nothing. Calibration undoes the bias.
+
+    `mixup` blends each row and its label with another, by a share drawn from Beta(mixup, mixup).
+    """
+
+    build: Build
+    epochs: int = 60
+    batch_size: int = 128
+    max_steps: int = 800
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.2
+    mixup: float = 0.0
+    random_state: int | None = 0
+
+    def _train(self, network: nn.Module, rows: Tensor, y: Tensor, weight: Tensor) -> None:
+        steps = self.epochs * math.ceil(len(rows) / self.batch_size)
+        rounds = math.ceil(min(steps, self.max_steps) / _ROUND)
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, self.learning_rate, rounds * _ROUND, pct_start=0.15
+        )
+        errors = torch.ones(len(rows))
+        for _ in range(rounds):
+            chances = weight * (errors.clamp(max=_HARDEST) + _EASIEST)
+            for batch in torch.multinomial(chances, _ROUND * self.batch_size, replacement=True).chunk(_ROUND):
+                partners, shares = batch.roll(1), self._shares()
+                logits = network(torch.lerp(rows[partners], rows[batch], shares[:, None, None]))
+                own, other = (cross_entropy(logits, y[each], reduction="none") for each in (batch, partners))
+                errors[batch] = torch.where(
+                    shares > _NEARLY_PURE, 1 - own.detach().neg().exp(), errors[batch]
+                )
+                optimiser.zero_grad()
+                torch.autograd.backward(torch.lerp(other, own, shares).mean())
+                optimiser.step()
+                schedule.step()
+
+    def _shares(self) -> Tensor:
+        if not self.mixup:
+            return torch.ones(self.batch_size)
+        shares = torch.distributions.Beta(self.mixup, self.mixup).sample((self.batch_size,))
+        return torch.maximum(shares, 1 - shares)
