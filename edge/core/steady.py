@@ -11,7 +11,7 @@ from firmware_bridge.resample import Resampler
 from firmware_bridge.signals import Block, Floats
 
 LARGEST = 1e12  # no sensor reads more; squares of it still fit a float32
-LONGEST_NAP = 1.0  # seconds; bounds how late a lost signal is noticed
+LONGEST_NAP = 1.6  # seconds; short of the two that would look like a lost signal
 
 
 class SteadyMonitor(Monitor):

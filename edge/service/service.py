@@ -14,7 +14,7 @@ from edge.service import orders, systemd
 from edge.service.config import Config, ConfigError, load_config
 from edge.service.reporter import Reporter
 from edge.service.roster import SAVE_PERIOD, Roster, return_freed_memory
-from edge.service.sources.hub import Hub
+from edge.service.sources.hub import EARLY, Hub
 from edge.service.store import Store
 from edge.service.stream import Stream, timestamp
 from edge.service.topics import OFFLINE, ONLINE, node_topic, stream_topic
@@ -90,8 +90,7 @@ class Service:
         notices = self.hub.listen(self.connection, until)
         now = monotonic()
         changed = [stream for notice in notices if (stream := self._heed(notice, now))]
-        # A little early is as good as on time, and saves a wake of its own.
-        if ticking := now - self._ticked >= 0.75 * TICK:
+        if ticking := now - self._ticked >= TICK - EARLY:
             self._tick(now)
         for monitor, event in self._roster.engine.drain():
             stream = self._roster.by_monitor[monitor]

@@ -106,6 +106,12 @@ class Published(NamedTuple):
 Notice = Message | Connected | Disconnected | Subscribed | Published
 
 
+class _Client(paho.Client):
+    def loop_forever(self, timeout: float = 5.0, retry_first_connection: bool = False) -> MQTTErrorCode:
+        """Traffic wakes the thread at once. Only keepalives need the time-out, so paho's 1 s is a waste."""
+        return super().loop_forever(timeout, retry_first_connection)
+
+
 class Connection:
     def __init__(
         self,
@@ -137,7 +143,7 @@ class Connection:
         self._rung = self._refused = False
         self._bell, self._clapper = socket.socketpair()
         self._bell.setblocking(False)
-        self._client = client = paho.Client(
+        self._client = client = _Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self._v5 else not persistent,

@@ -2,6 +2,7 @@
 
 import errno
 import grp
+import os
 import socket
 import termios
 import threading
@@ -47,13 +48,17 @@ class _Device:
             self._serial = serial.Serial(name, baud, timeout=0, exclusive=True)
         except _FAILURES as error:
             raise PortError(_explain(name, error)) from None
+        self._descriptor = self._serial.fileno()
 
     def fileno(self) -> int:
-        return self._serial.fileno()
+        return self._descriptor
 
     def read(self) -> bytes:
         try:
-            return self._serial.read(_CHUNK)
+            # pyserial's read costs three times as much, but can tell a quiet port from one that has gone.
+            return os.read(self._descriptor, _CHUNK) or self._serial.read(_CHUNK)
+        except BlockingIOError:
+            return b""
         except _FAILURES:
             remedy = "check the cable, and that no other program reads it"
             raise PortError(f"the port {self._name} went away; {remedy}") from None

@@ -13,6 +13,7 @@ from edge.service.topics import reserved
 from firmware_bridge.errors import UserError
 from firmware_bridge.transports.mqtt import Connected, Connection, Disconnected, Message, Notice, Subscribed
 
+EARLY = 0.25  # seconds before a deadline that are as good as on time, which saves a wake of its own
 _MOUTHFUL = 256  # messages between looks at everything else
 _LAG = 2.0  # seconds behind the broker that count as overload
 _OVERLOAD_SHOWN = 10.0  # seconds
@@ -45,17 +46,24 @@ class Hub:
         self.subscriptions = [(topic, 0) for topic in readers]
 
     def listen(self, connection: Connection, until: float) -> list[Notice]:
-        """Pass samples on. Returns once any were, or by `until`, with the connection's other notices."""
-        feeds = self._serial_feeds
+        """Pass samples on. Returns once any were, or about `until`, with the connection's other notices."""
+        bell = connection.fileno()
         while True:
-            wake_at = min([until, *(feed.wake_at for feed in feeds)])
-            waiting: list[Connection | SerialFeed] = [feed for feed in feeds if feed.wake_at == math.inf]
-            readable = select([connection, *waiting], (), (), max(wake_at - monotonic(), 0))[0]
-            now = monotonic()
-            news = [feed.attend(now) for feed in feeds if feed.wake_at <= now or feed in readable]
-            if connection in readable:
+            wake_at = until
+            waiting: list[int | SerialFeed] = [bell]
+            for feed in self._serial_feeds:
+                if feed.wake_at == math.inf:
+                    waiting.append(feed)
+                elif feed.wake_at < wake_at:
+                    wake_at = feed.wake_at
+            readable = select(waiting, (), (), max(wake_at - monotonic(), 0))[0]
+            now, news = monotonic(), False
+            for feed in self._serial_feeds:
+                if feed.wake_at <= now or feed in readable:
+                    news |= feed.attend(now)
+            if bell in readable:
                 return [notice for notice in connection.poll(most=_MOUTHFUL) if not self._consume(notice)]
-            if any(news) or now >= until:
+            if news or now >= until - EARLY:
                 return []
 
     def check(self, connection: Connection, now: float) -> None:
