@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from firmware_bridge.errors import unknown
 from training.ensemble.learners.boosting import Boosting
 from training.ensemble.learners.c45 import C45Classifier
+from training.ensemble.learners.density import Densities
 from training.ensemble.learners.kernels import KernelMachine, SupportVectors
 from training.ensemble.learners.neighbours import NearestNeighbours
 from training.ensemble.learners.network import TorchClassifier
@@ -36,6 +37,7 @@ MEMBERS: dict[str, Callable[..., Any]] = {
         early_stopping=False,
     ),
     "c45": C45Classifier,
+    "density": Densities,
     "extra-trees": partial(
         ExtraTreesClassifier, n_estimators=100, criterion="entropy", max_features=0.5, max_leaf_nodes=192
     ),
@@ -49,7 +51,7 @@ MEMBERS: dict[str, Callable[..., Any]] = {
     "smooth-kernel": partial(KernelMachine, mixing=0.7, ridge=0.5, width=0.6),
     "svm": SupportVectors,
 }
-DEFAULT_MEMBERS = ("boosting", "extra-trees", "kernel", "smooth-kernel", "network")
+DEFAULT_MEMBERS = ("boosting", "extra-trees", "kernel", "smooth-kernel", "network", "density")
 STORES_ROWS = frozenset({"kernel", "knn", "smooth-kernel", "svm"})  # their model files hold training rows
 _NEED_SCALING = frozenset({"bayes", "logistic", "mlp"})
 

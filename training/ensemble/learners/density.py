@@ -1,0 +1,82 @@
+"""A member that models where each class lies, so it also knows a row that is unlike the common class."""
+
+import warnings
+
+import numpy as np
+import torch
+from sklearn.mixture import GaussianMixture
+from torch import Tensor, nn
+
+from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import Labels, Learner
+from training.ensemble.learners.network import Soften, Standardise
+
+_MOST_ROWS = 4000  # of a class
+_MOST_DIRECTIONS = 128  # past it, only the main ones are modelled: a cluster's size is their square
+
+
+class _Mixture(nn.Module):
+    """The logarithm of one class's share times its density."""
+
+    whiten: Tensor
+    centres: Tensor
+    heights: Tensor
+
+    def __init__(self, mixture: GaussianMixture, axes: Floats, share: float) -> None:
+        super().__init__()
+        roots = mixture.precisions_cholesky_
+        parts = {
+            "whiten": np.hstack(axes @ roots),
+            "centres": np.einsum("ki,kij->kj", mixture.means_, roots),
+            "heights": np.log(share * mixture.weights_) + np.log(np.einsum("kii->ki", roots)).sum(1),
+        }
+        for name, values in parts.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        offsets = (rows @ self.whiten).reshape(-1, *self.centres.shape) - self.centres
+        logs = self.heights - (offsets * offsets).sum(2) / 2
+        top = logs.amax(1, keepdim=True)
+        return top + (logs - top).exp().sum(1, keepdim=True).log()
+
+
+class _Odds(nn.Module):
+    """Ratios of densities are wildly overconfident, so their logarithms are drawn in."""
+
+    def __init__(self, mixtures: list[_Mixture]) -> None:
+        super().__init__()
+        self.mixtures, self.soften = nn.ModuleList(mixtures), Soften()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        logs = torch.cat([mixture(rows) for mixture in self.mixtures], 1)
+        return torch.softmax(self.soften((logs - logs.amax(1, keepdim=True)) / 2), 1)
+
+
+class Densities(Learner):
+    """A Gaussian mixture for each class. The fewer its rows, the fewer and rounder its clusters."""
+
+    def __init__(self, *, max_clusters: int = 8, random_state: int | None = 0) -> None:
+        self.max_clusters = max_clusters
+        self.random_state = random_state
+
+    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+        prepare = nn.Sequential(Standardise(rows), Soften())
+        points = prepare(torch.tensor(rows)).double().numpy()
+        axes = np.linalg.eigh(points.T @ points)[1][:, -_MOST_DIRECTIONS:]
+        order = np.random.default_rng(self.random_state).permutation(len(y))
+        mixtures = []
+        for label in range(len(self.classes_)):
+            own = order[y[order] == label]
+            mixture = self._fit_mixture(points[own[:_MOST_ROWS]] @ axes)
+            mixtures.append(_Mixture(mixture, axes, weight[own].sum() / weight.sum() + 1e-12))
+        return nn.Sequential(prepare, _Odds(mixtures))
+
+    def _fit_mixture(self, points: Floats) -> GaussianMixture:
+        size = points.shape[1]
+        if len(points) < 2:  # scikit-learn wants two
+            points = np.resize(points, (2, size))
+        clusters = int(np.clip(len(points) // (6 * size + 10), 1, self.max_clusters))
+        rounding = 0.01 + 0.3 * points.var(0).mean() * size / (size + len(points) / clusters)
+        mixture = GaussianMixture(clusters, reg_covar=rounding, max_iter=20, random_state=self.random_state)
+        with warnings.catch_warnings(action="ignore"):  # iterations are a budget
+            return mixture.fit(points)
