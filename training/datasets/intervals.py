@@ -1,6 +1,7 @@
 """A table of labelled intervals: file, start, end, label."""
 
 import csv
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -77,7 +78,8 @@ def _rows(path: Path) -> Iterator[tuple[str, Span]]:
         if (
             not (cells["start"] or cells["end"])
             or row[0].startswith("#")
-            or bare(cells["end"]) in _HEADINGS["end"]
+            or bare(row[0]) == "total"
+            or bare(cells["end"]) in (*_HEADINGS["end"], "s", "sec", "seconds")  # a header again, or units
         ):
             continue
         try:
@@ -88,7 +90,9 @@ def _rows(path: Path) -> Iterator[tuple[str, Span]]:
             ) from None
         if not start <= end:
             raise UserError(f"{path}, line {number}: the interval ends before it starts; correct it")
-        if cells.get("label") == "" or any(row[lines[first - 1].count(delimiter) + 1 :]):
+        if cells.get("label") == "":
+            raise UserError(f"{path}, line {number}: the interval has no label; give it one")
+        if any(row[lines[first - 1].count(delimiter) + 1 :]):
             raise UserError(f"{path}, line {number}: its cells do not match the headings; correct it")
         yield cells.get("file", ""), Span(start, end, cells.get("label", "1"))
 
@@ -113,5 +117,6 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]]:
 
 def _seconds(text: str) -> float:
     with suppress(ValueError):
-        return float(text.replace(",", "."))
+        if math.isfinite(seconds := float(text.replace(",", "."))):
+            return seconds
     return iso_seconds(text)

@@ -1,6 +1,7 @@
 """What labels mean: which are normal, which one is the event, and when a fall's impact came."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,12 +14,14 @@ from training.datasets.wrist import FALL
 
 BINARY = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _NORMAL = r"|normal|healthy|ok|none|null|negatives?|background|adls?|(no|non|not)[ _-]?falls?"
+_STRAY = " \t\r\n\0\u200b\ufeff.!'\""  # or a fall would silently be some other activity
 _CLIP_END = 5.0  # seconds: what raised a clip's alert lies at its end
 
 
 def canonical(label: str) -> str:
-    """One spelling for each label: `Falls` is `fall`, `ADL` is `normal`, and `1.0` is `1`."""
-    label = re.sub(r"^(\d+)[.,]0+$", r"\1", label.strip().casefold())
+    """One spelling for each label: `Falls.` is `fall`, `ADL` is `normal`, and `1.0` is `1`."""
+    label = unicodedata.normalize("NFKC", label).casefold().strip(_STRAY)
+    label = re.sub(r"^(\d+)[.,]0+$", r"\1", label)
     return NORMAL if re.fullmatch(_NORMAL, label) else FALL if label == "falls" else label
 
 

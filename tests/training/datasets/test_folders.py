@@ -60,6 +60,7 @@ def test_numbered_classes_are_not_yes_and_no(tmp_path):
     [
         "file,start,end,label\nday/a.csv,2.5,4,Knock\n",
         "\ufeffKnocks heard\r\n\r\nFile name;Start (s);End (s);Label\r\nday\\a;2,5;4,0;knock\r\n;;;\r\n",
+        "file,start,end,label\n,s,s,\nday/a.csv,2.5,4,\uff2bnock.\0\nTotal,2.5,4,\n",
         'label\tend\tstart\tfile\n"knock"\t1970-01-01T00:00:04Z\t1970-01-01 00:00:02.5\tA.CSV\n',
     ],
 )
@@ -76,6 +77,8 @@ def test_intervals_as_people_save_them(tmp_path, table):
         ("a.csv,1,2,knock", "could mean"),
         ("day/a.csv,3,2,knock", "ends before"),
         ("day/a.csv,1,5,2,5,knock", "do not match"),
+        ("day/a.csv,1,2,", "has no label"),
+        ("day/a.csv,nan,2,knock", "cannot read its times"),
         ("day/a.csv,soon,2,knock", "line 2: cannot read"),
     ],
 )
