@@ -15,17 +15,15 @@ from training.streams.trainer import Training
 
 
 def main() -> None:
-    recordings = read(WEDA)
-    row(["recipe", "members", "window AUC", "normal", "sensitive"])
-    for name in ("normal-only-wrist", "normal-only"):
-        recipe = load_recipe(name)
-        for members in (recipe.members, (MemberRecipe(kind="isolation"),)):
-            chosen = structs.replace(recipe, members=members)
-            trial = Training(chosen, WRIST, recordings, "fall", normal_only=True).run()
-            clear = trial.y != UNCLEAR
-            auc = roc_auc_score(trial.y[clear], trial.scores[clear, 1])
-            results = (headline(trial, level) for level in ("normal", "sensitive"))
-            row([name, ", ".join(trial.card.members), f"{auc:.3f}", *results])
+    recordings, recipe = read(WEDA), load_recipe("normal-only")
+    row(["members", "window AUC", "normal", "sensitive"])
+    for members in (recipe.members, (MemberRecipe(kind="isolation"),)):
+        chosen = structs.replace(recipe, members=members)
+        trial = Training(chosen, WRIST, recordings, "fall", normal_only=True).run()
+        clear = trial.y != UNCLEAR
+        auc = roc_auc_score(trial.y[clear], trial.scores[clear, 1])
+        results = (headline(trial, level) for level in ("normal", "sensitive"))
+        row([", ".join(trial.card.members), f"{auc:.3f}", *results])
 
 
 if __name__ == "__main__":

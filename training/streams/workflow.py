@@ -55,8 +55,7 @@ def train_on(
     say(describe(recordings))
 
     falls = signal == WRIST and events == {FALL}
-    one_class = "normal-only-wrist" if signal == WRIST else "normal-only"
-    chosen = load_recipe(one_class if normal_only else "wrist-fall" if falls else "general", recipe)
+    chosen = load_recipe("normal-only" if normal_only else "wrist-fall" if falls else "general", recipe)
     chosen = structs.replace(chosen, name=chosen.name or out.stem, seed=chosen.seed if seed is None else seed)
     tested = "groups that the members, calibration and thresholds never saw"
     if not can_split(keep_events(recordings, (), signal) if normal_only else recordings):
