@@ -22,7 +22,7 @@ def wristbands(folder, seconds):
     def payload(stream, turn):
         return payloads[(37 * stream + turn) % len(payloads)]
 
-    _climb(folder, "wristbands", (1, 10, 100, 1000), {"model": "wrist-fall"}, payload, 0.48, seconds, rows=12)
+    _climb(folder, "wristbands", (1, 10, 100, 1000), {"model": "wrist-fall"}, payload, 0.48, seconds)
 
 
 def packs(folder, seconds):
@@ -42,15 +42,15 @@ def packs(folder, seconds):
         return json.dumps({"t": 30 * turn, **dict(zip(BATTERY.channels, values, strict=True))}).encode()
 
     stream = {"model": "battery", "chemistry": "nmc"}
-    _climb(folder, "packs", (1, 5000), stream, payload, 5, max(seconds, 60), rows=1)
+    _climb(folder, "packs", (1, 5000), stream, payload, 5, max(seconds, 60))
 
 
-def _climb(folder, title, counts, stream, payload, period, seconds, rows):
+def _climb(folder, title, counts, stream, payload, period, seconds):
     table = []
     for count in counts:
         (place := folder / str(count)).mkdir()
         config = stream | {"name": "s", "max_streams": count, "mqtt": {"topic": "in/+"}}
-        load, megabytes, scored, faulty = _measure(place, config, count, payload, period, seconds, rows)
+        load, megabytes, scored, faulty = _measure(place, config, count, payload, period, seconds)
         further = 1000 * (megabytes - table[0][3]) / (count - 1) if table else ""
         table.append(
             [count, 100 * load, round(1e6 * load * period / count), megabytes, further, scored, faulty]
@@ -58,7 +58,7 @@ def _climb(folder, title, counts, stream, payload, period, seconds, rows):
     rig.show([title, *HEADER], *table)
 
 
-def _measure(folder, config, count, payload, period, seconds, rows):
+def _measure(folder, config, count, payload, period, seconds):
     warm_up, turns = round(max(15 / period, 3)), round(seconds / period)
     with (
         Mosquitto(folder) as broker,
@@ -83,6 +83,6 @@ def _measure(folder, config, count, payload, period, seconds, rows):
     return (
         load,
         megabytes,
-        100 * health["good_input"] / (rows * count * (warm_up + turns)),
+        100 * health["good_input"] / (count * (warm_up + turns)),
         health["streams_in_fault"],
     )

@@ -15,6 +15,7 @@ from tests.node import Cable, Node
 from tests.toys import lines
 
 WARM_UP = 250  # rows
+BANDS = 24  # at once, for enough alerts to have a 99th percentile
 
 
 def live(folder, seconds):
@@ -79,19 +80,20 @@ def delay(folder, seconds):
     detector, scenes = Detector("wrist-fall"), []
     for fall in rig.falls():
         if alerts := Detector(detector.model).push(fall):
-            scenes.append(fall[: round(alerts[0].t * 25) + 13])
-    played = [np.concatenate(scenes[band::8] * 8)[: 25 * 2 * seconds] for band in range(8)]
-    written = np.zeros((8, len(played[0])))
+            scene = fall[: round(alerts[0].t * 25) + 13]
+            scenes.append(np.pad(scene, ((0, max(300 - len(scene), 150)), (0, 0)), "edge"))  # or alerts merge
+    played = [np.concatenate(scenes[band::BANDS] * 8)[: 25 * 2 * seconds] for band in range(BANDS)]
+    written = np.zeros((BANDS, len(played[0])))
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(folder))
         client = stack.enter_context(Client(broker.url, ["edgefuse/+/+/alert"]))
-        cables = [stack.enter_context(Cable(folder / f"tty{band}")) for band in range(8)]
+        cables = [stack.enter_context(Cable(folder / f"tty{band}")) for band in range(BANDS)]
         streams = [rig.wrist(str(band), cable) for band, cable in enumerate(cables)]
         node = stack.enter_context(Node(folder, broker.url, streams))
         for cable in cables:
             cable.wait_for_reader(node)
-        for step in rig.paced(written.size, 8 * 25):
-            row, band = divmod(step, 8)
+        for step in rig.paced(written.size, BANDS * 25):
+            row, band = divmod(step, BANDS)
             written[band, row] = time.monotonic()
             cables[band].send(played[band][row : row + 1])
         heard = zip(client.messages(), client.json(""), strict=False)
@@ -101,7 +103,8 @@ def delay(folder, seconds):
         ]
     percentiles = (1000 * np.percentile(delays, [50, 99, 100])).tolist()
     rig.show(
-        ["alerts from 8 bands", "median ms", "99th percentile ms", "worst ms"], [len(delays), *percentiles]
+        [f"alerts from {BANDS} bands", "median ms", "99th percentile ms", "worst ms"],
+        [len(delays), *percentiles],
     )
 
 

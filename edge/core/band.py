@@ -36,10 +36,9 @@ class BandHealth:
 
     def look(self, rows: Floats, seconds: float) -> None:
         """Look at the newest rows; `seconds` have passed since the last look."""
-        columns = np.ascontiguousarray(rows.T)
-        ranges = (columns.max(axis=1) - columns.min(axis=1)).tolist()
-        powers = sorted(np.einsum("ij,ij->j", columns[:3], columns[:3]).tolist())
-        gravity = powers[len(powers) // 2] ** 0.5
+        ranked = np.sort(rows, axis=0)
+        ranges = (ranked[-1] - ranked[0]).tolist()
+        gravity = float(middle(np.vecdot(rows[:, :3], rows[:, :3]))) ** 0.5
         shake, turn = max(ranges[:3]), max(ranges[3:])
         self._motionless = self._motionless + seconds if shake < _MOTIONLESS else 0.0
 

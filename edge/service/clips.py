@@ -5,6 +5,7 @@ A clip starts in `<stream>/unmarked/`. Marking moves it to a folder named for it
 """
 
 import logging
+import os
 import re
 from collections import deque
 from contextlib import suppress
@@ -22,28 +23,30 @@ log = logging.getLogger("edgefuse")
 class ClipFolder:
     def __init__(self, folder: Path, keep: int) -> None:
         self._folder, self._keep = folder, keep
-        self._unmarked: deque[Path] = deque()
+        # As text: pathlib interns each new name, which grows the process, and on some Pythons without end.
+        self._unmarked: deque[str] = deque()
         with suppress(OSError):
-            self._unmarked.extend(
-                sorted(folder.glob(f"*/{UNMARKED}/*.csv"), key=lambda path: path.stat().st_mtime)
-            )
+            found = sorted(folder.glob(f"*/{UNMARKED}/*.csv"), key=lambda path: path.stat().st_mtime)
+            self._unmarked.extend(map(str, found))
 
     def save(self, stream: str, alert_id: str, signal: Signal, clip: Block) -> None:
         while self._unmarked and len(self._unmarked) >= self._keep:
             with suppress(OSError):
-                self._unmarked.popleft().unlink()
+                os.unlink(self._unmarked.popleft())  # noqa: PTH108
         if not self._keep:
             return
-        path = self._folder / stream / UNMARKED / f"{alert_id}.csv"
+        draft = self._folder / stream / UNMARKED / ".draft"
+        path = f"{draft.parent}/{alert_id}.csv"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with RecordingWriter(path, signal) as writer:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            with RecordingWriter(draft, signal) as writer:
                 writer.write(clip)
+            os.replace(draft, path)  # noqa: PTH105
             self._unmarked.append(path)
         except (OSError, ValueError) as error:
             log.warning("%s: cannot save the alert's clip (%s)", stream, error)
             with suppress(OSError):
-                path.unlink()
+                draft.unlink()
 
     def mark(self, stream: str, alert_id: str, label: str) -> None:
         """File a clip under a class, or under another if it was marked before."""
@@ -61,5 +64,5 @@ class ClipFolder:
         except OSError as error:
             log.warning("%s: cannot mark the clip (%s)", stream, error)
             return
-        if found[0] in self._unmarked:
-            self._unmarked.remove(found[0])
+        with suppress(ValueError):  # it was marked before
+            self._unmarked.remove(str(found[0]))
