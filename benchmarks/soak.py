@@ -30,9 +30,11 @@ def soak(folder, days):
                 cable.write(spell)
             if day in (1, 2, 10, 20, days):
                 files = min(process.num_fds() for _ in rig.paced(10, 100))  # not a clip that is being written
-                megabytes = f"{rig.resident_mb(process):.2f}"
-                table.append([day, megabytes, files, process.num_threads(), node.log.count("fall alert")])
-    rig.show(["day", "resident MB", "open files", "threads", "alerts so far"], *table)
+                # The kernel may drop the pages of libraries, which would hide growth in the total.
+                memory = process.memory_info()
+                megabytes = [f"{size / 1e6:.2f}" for size in (memory.rss, memory.rss - memory.shared)]
+                table.append([day, *megabytes, files, process.num_threads(), node.log.count("fall alert")])
+    rig.show(["day", "resident MB", "of it private", "open files", "threads", "alerts so far"], *table)
 
 
 with tempfile.TemporaryDirectory() as scratch:
