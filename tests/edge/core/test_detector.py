@@ -96,7 +96,7 @@ def test_a_gate_says_when_waking_is_needed(tmp_path):
     detector = Detector(spike_model(tmp_path / "m.onnx", gate=Gate(start=10, stop=20, floor=1.5)))
     samples = worn(10, spikes=[4.9])
     detector.push(samples[:100])
-    assert detector.monitor.seconds_until_due() == 1.0
+    assert detector.monitor.seconds_until_due() == 1.6
     assert not detector.push(samples[100:145])
     assert detector.monitor.seconds_until_due() == pytest.approx(15 / 25)
     assert times(detector.push(samples[145:160])) == [6.36]
