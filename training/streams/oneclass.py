@@ -15,6 +15,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.ensemble import rules
 from training.ensemble.fusion import Calibration, Fusion
+from training.ensemble.learners.density import Offsets
 from training.ensemble.learners.network import Standardise
 from training.ensemble.member import Member
 
@@ -68,17 +69,11 @@ class Mixture(_OneClass):
         axes = np.linalg.eigh(rows.T @ rows)[1][:, -self.directions :]
         clusters = min(self.clusters, len(rows) // (10 * axes.shape[1]) + 1)
         mixture = GaussianMixture(clusters, reg_covar=0.1, max_iter=30, random_state=self.random_state)
-        return _Distance(axes, mixture.fit(rows @ axes))
+        return nn.Sequential(Offsets(mixture.fit(rows @ axes), axes), _Nearest())
 
 
-class _Distance(nn.Module):
-    def __init__(self, axes: Floats, mixture: GaussianMixture) -> None:
-        super().__init__()
-        self.whiten = _tensor(np.hstack(axes @ mixture.precisions_cholesky_))
-        self.centres = _tensor(np.einsum("ki,kij->kj", mixture.means_, mixture.precisions_cholesky_))
-
-    def forward(self, rows: Tensor) -> Tensor:
-        offsets = (rows @ self.whiten).reshape(-1, *self.centres.shape) - self.centres
+class _Nearest(nn.Module):
+    def forward(self, offsets: Tensor) -> Tensor:
         return ((offsets * offsets).mean(2).amin(1) + 1e-3).log()
 
 

@@ -15,29 +15,40 @@ _MOST_ROWS = 4000  # of a class
 _MOST_DIRECTIONS = 128  # past it, only the main ones are modelled: a cluster's size is their square
 
 
-class _Mixture(nn.Module):
-    """The logarithm of one class's share times its density."""
+class Offsets(nn.Module):
+    """Each row from each cluster's centre, in that cluster's own spreads: rows by clusters by directions."""
 
     whiten: Tensor
     centres: Tensor
+
+    def __init__(self, mixture: GaussianMixture, axes: Floats) -> None:
+        """`mixture` was fitted on rows projected onto `axes`."""
+        super().__init__()
+        roots = mixture.precisions_cholesky_
+        self.register_buffer("whiten", torch.tensor(np.hstack(axes @ roots)).float())
+        self.register_buffer("centres", torch.tensor(np.einsum("ki,kij->kj", mixture.means_, roots)).float())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows @ self.whiten).reshape(-1, *self.centres.shape) - self.centres
+
+
+class _Mixture(nn.Module):
+    """The logarithm of one class's share times its density."""
+
     heights: Tensor
 
     def __init__(self, mixture: GaussianMixture, axes: Floats, share: float) -> None:
         super().__init__()
-        roots = mixture.precisions_cholesky_
-        parts = {
-            "whiten": np.hstack(axes @ roots),
-            "centres": np.einsum("ki,kij->kj", mixture.means_, roots),
-            "heights": np.log(share * mixture.weights_) + np.log(np.einsum("kii->ki", roots)).sum(1),
-        }
-        for name, values in parts.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        self.offsets = Offsets(mixture, axes)
+        narrowness = np.log(np.einsum("kii->ki", mixture.precisions_cholesky_)).sum(1)
+        self.register_buffer("heights", torch.tensor(np.log(share * mixture.weights_) + narrowness).float())
 
     def forward(self, rows: Tensor) -> Tensor:
-        offsets = (rows @ self.whiten).reshape(-1, *self.centres.shape) - self.centres
+        offsets = self.offsets(rows)
         logs = self.heights - (offsets * offsets).sum(2) / 2
         top = logs.amax(1, keepdim=True)
-        return top + (logs - top).exp().sum(1, keepdim=True).log()
+        density: Tensor = top + (logs - top).exp().sum(1, keepdim=True).log()
+        return density
 
 
 class _Odds(nn.Module):
