@@ -39,12 +39,12 @@ def main(folder: Path) -> None:
     run("evaluate", before, after, WEDA, "--report", folder / "evaluation.html")
 
     print(f"{activity}: {len(marked)} false alarms marked")
-    for path in (before, after):
+    for tried in (model, Model(after)):
         counts = (
-            f"{sum(bool(Detector(path).push(each.samples, each.t)) for each, _ in part)} of {len(part)}"
+            f"{sum(bool(Detector(tried).push(each.samples, each.t)) for each, _ in part)} of {len(part)}"
             for part in (marked, later)
         )
-        print("{}: {} marked recordings alarm, and {} later ones".format(path.stem, *counts))
+        print("{}: {} marked recordings alarm, and {} later ones".format(tried.path.stem, *counts))
 
 
 if __name__ == "__main__":
