@@ -28,7 +28,7 @@ class RecordingWriter:
         ]
         self._inputs: dict[str, int] = {}  # each cell's and probe's column
 
-    def __enter__(self) -> "RecordingWriter":
+    def __enter__(self) -> RecordingWriter:
         self._file = self._open(self._path, "wt")
         self._write_header()
         return self

@@ -40,7 +40,7 @@ class Pty:
         """`link` is a fixed name for it, which lasts as long as it does."""
         self._link = link
 
-    def __enter__(self) -> "Pty":
+    def __enter__(self) -> Pty:
         link = self._link
         left_over = link and link.is_symlink() and os.path.realpath(link).startswith("/dev/pts/")
         if link and os.path.lexists(link) and not left_over:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -15,10 +15,8 @@ MAX_KEY_PARTS = 16  # tomllib's time grows with the square of a dotted key's len
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 
-Settings = TypeVar("Settings")
 
-
-def load_settings(path: Path, shape: type[Settings]) -> Settings:
+def load_settings[Settings](path: Path, shape: type[Settings]) -> Settings:
     return convert_settings(read_toml(path), shape, path)
 
 
@@ -43,7 +41,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {str(error).split(';')[0]}; correct that line") from None
 
 
-def convert_settings(table: Any, shape: type[Settings], origin: object = None) -> Settings:
+def convert_settings[Settings](table: Any, shape: type[Settings], origin: object = None) -> Settings:
     """The table as a struct. `origin` says where it came from, for the errors."""
     try:
         _check_keys(table, inspect.type_info(shape), "")

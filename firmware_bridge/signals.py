@@ -38,7 +38,7 @@ class Block(Struct, frozen=True):
         """A block unpacks as `samples, t`."""
         return iter((self.samples, self.t))
 
-    def rows(self, which: slice | NDArray[Any]) -> "Block":
+    def rows(self, which: slice | NDArray[Any]) -> Block:
         """The rows that a slice, a mask or indices choose."""
         return Block(
             self.samples[which],

@@ -1,7 +1,7 @@
 """What training shows in a terminal: progress on standard error, and results on standard output."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
@@ -10,10 +10,8 @@ from rich.progress import track
 
 from edge.text import printable
 
-T = TypeVar("T")
 
-
-def progress(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+def progress[T](steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     return track(steps, f"{description:<24}", total=total, console=Console(stderr=True), refresh_per_second=2)
 
 

@@ -3,14 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
 
 from firmware_bridge.errors import UserError
 from training.console import progress
 
-T = TypeVar("T")
 _CONNECT_SECONDS = 10
 
 
@@ -29,14 +28,16 @@ def workers(jobs: int | None, dask: str | None = None) -> Iterator[None]:
     local = {"n_workers": jobs, "threads_per_worker": 1, "dashboard_address": None, "memory_limit": None}
     try:
         client = Client(**local) if dask == "local" else Client(dask, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UserError(f"no Dask scheduler answers at {dask}; start one, or give --dask local") from None
     with client, parallel_config("dask", n_jobs=-1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # jobs carry their examples by design
         yield
 
 
-def run_jobs(work: Callable[..., T], arguments: Sequence[tuple[Any, ...]], description: str) -> Iterable[T]:
+def run_jobs[T](
+    work: Callable[..., T], arguments: Sequence[tuple[Any, ...]], description: str
+) -> Iterable[T]:
     """The results, in order. A lone job runs here, since starting workers takes seconds."""
     parallel = Parallel(1 if len(arguments) == 1 else None, return_as="generator")
     return progress(parallel(delayed(work)(*each) for each in arguments), description, len(arguments))

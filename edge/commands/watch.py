@@ -44,7 +44,7 @@ class _Options(NamedTuple):
         pem = secret_file(self.https_file, "https_file") if self.https_file else None
         return Access(self.host, token, self.allow_host, pem)
 
-    def url_lists(self) -> tuple["_UrlList", "_UrlList"]:
+    def url_lists(self) -> tuple[_UrlList, _UrlList]:
         return _UrlList("notify", self.notify, self.notify_file), _UrlList(
             "escalate", self.escalate, self.escalate_file
         )

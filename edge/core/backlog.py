@@ -74,4 +74,6 @@ class Backlog:
         if not shared:
             return block
         starts = np.flatnonzero(np.diff(t, prepend=np.nan))
-        return join_blocks(map(self._timer.place, np.split(samples, starts[1:]), t[starts].tolist()))
+        return join_blocks(
+            map(self._timer.place, np.split(samples, starts[1:]), t[starts].tolist(), strict=True)
+        )

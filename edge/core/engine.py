@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 
     def votes(self, label: int = -1) -> tuple[Vote, ...]:
         probabilities = self.outputs["probabilities"][self.row, :, label].tolist()
-        return tuple(map(Vote, self.members, probabilities, self.output("weights").tolist()))
+        return tuple(map(Vote, self.members, probabilities, self.output("weights").tolist(), strict=True))
 
 
 class _Batch:
@@ -39,7 +39,7 @@ class _Batch:
         self.windows = np.empty((BATCH, model.card.window, len(model.card.channels)), np.float32)
         self.waiting: list[tuple[Monitor, float, Floats, Floats]] = []
 
-    def score(self) -> Iterator[tuple["Monitor", Verdict]]:
+    def score(self) -> Iterator[tuple[Monitor, Verdict]]:
         waiting, self.waiting = self.waiting, []
         inputs: dict[str, Floats] = {"windows": self.windows[: len(waiting)]}
         if self.model.card.state:
@@ -54,7 +54,7 @@ class Engine:
         self._batches: dict[Model, _Batch] = {}
         self._events: list[tuple[Monitor, Event]] = []
 
-    def submit(self, monitor: "Monitor", t: float, history: Floats, state: Floats) -> None:
+    def submit(self, monitor: Monitor, t: float, history: Floats, state: Floats) -> None:
         """Queue the window that ends `history`. The monitor receives its verdicts in order."""
         model = monitor.model
         batch = self._batches.get(model) or self._batches.setdefault(model, _Batch(model))
@@ -69,13 +69,13 @@ class Engine:
             for monitor, verdict in batch.score():
                 self.deliver(monitor, verdict)
 
-    def deliver(self, monitor: "Monitor", verdict: Verdict) -> None:
+    def deliver(self, monitor: Monitor, verdict: Verdict) -> None:
         monitor.receive(verdict)
 
-    def emit(self, monitor: "Monitor", event: Event) -> None:
+    def emit(self, monitor: Monitor, event: Event) -> None:
         self._events.append((monitor, event))
 
-    def drain(self) -> list[tuple["Monitor", Event]]:
+    def drain(self) -> list[tuple[Monitor, Event]]:
         """Score what waits, and hand over the events since the last call."""
         for model in self._batches:
             self.settle(model)

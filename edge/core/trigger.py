@@ -45,7 +45,7 @@ class Trigger:
         """Whether an event that has already fired is still in progress at `t`."""
         return 0 <= t - self._last_confirmed <= self._policy.holdoff
 
-    def continue_from(self, other: "Trigger") -> None:
+    def continue_from(self, other: Trigger) -> None:
         self._streak, self._last_high = other._streak, other._last_high
         self._last_confirmed = other._last_confirmed
 

@@ -99,7 +99,7 @@ def running_service(stream: str) -> Iterator[Subscriber]:
                 service.wait()
 
 
-def _wait_until_online(subscriber: Connection, service: "subprocess.Popen[str]") -> None:
+def _wait_until_online(subscriber: Connection, service: subprocess.Popen[str]) -> None:
     while not any(
         isinstance(notice, Message) and notice.topic.endswith("/status") for notice in subscriber.poll(0.1)
     ):

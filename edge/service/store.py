@@ -14,7 +14,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 from zlib import crc32
 
 import msgspec
@@ -36,7 +36,6 @@ LOSS = Fault(
     "then acknowledge this",
 )
 
-T = TypeVar("T")
 log = logging.getLogger("edgefuse")
 
 
@@ -79,7 +78,7 @@ class Store:
         rows = self._read(f"SELECT key, value FROM {table} WHERE key = ? AND {_SOUND}", key)
         return rows[0][1] if rows else None
 
-    def load(self, table: Table, key: str, shape: type[T]) -> T | None:
+    def load[T](self, table: Table, key: str, shape: type[T]) -> T | None:
         """A record that holds JSON."""
         try:
             return msgspec.json.decode(value, type=shape) if (value := self.get(table, key)) else None

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -66,9 +66,6 @@ class SourcedStream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return stream
 
 
-Config = TypeVar("Config", bound=SourcedStream)
-
-
 class Needs(NamedTuple):
     """What a source asks of the machine."""
 
@@ -98,7 +95,7 @@ class Source(ABC):
     streams = 1  # that it feeds
     turned_away = 0  # messages from devices for which there was no room
 
-    def __init__(self, config: SourcedStream, host: "Host[Any]") -> None:
+    def __init__(self, config: SourcedStream, host: Host[Any]) -> None:
         self.config, self._host = config, host
         self._signal, model_rate = host.expects(config)
         self._rate = model_rate if config.source.rate is None else config.source.rate
@@ -141,7 +138,7 @@ class Source(ABC):
         """Let go of the device."""
 
 
-class Host(ABC, Generic[Config]):
+class Host[Config: SourcedStream](ABC):
     """Whoever the samples are for: the service, `check` or `record`."""
 
     def __init__(self, streams: Sequence[SourcedStream]) -> None:
@@ -167,7 +164,7 @@ class Host(ABC, Generic[Config]):
         return IntermittentLink(sink, config.idle_timeout, monotonic())
 
 
-class MonitorHost(Host[Config]):
+class MonitorHost[Config: SourcedStream](Host[Config]):
     """A host that gives each stream a monitor."""
 
     def __init__(self, streams: Sequence[SourcedStream]) -> None:

@@ -25,7 +25,7 @@ class WatchedStream(Struct):
     name: str
     state: StreamState
     heard: float = 0.0  # when the state came
-    trace: "array[float]" = field(default_factory=lambda: array("d"))  # time, score, time, score...
+    trace: array[float] = field(default_factory=lambda: array("d"))  # time, score, time, score...
 
     def is_outdated(self, node: WatchedNode | None) -> bool:
         return node is not None and node.back_at is not None and self.heard < node.back_at

@@ -22,7 +22,7 @@ log = logging.getLogger("edgefuse")
 
 def follow(
     viewer: Viewer,
-    notifier: "Notifier | None",
+    notifier: Notifier | None,
     *,
     on_change: Callable[[Update], None],
     redraw: Callable[[], None] | None,

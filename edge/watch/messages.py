@@ -86,7 +86,7 @@ def parse(topic: str, payload: bytes, *, retained: bool = False) -> Update | Non
         return Update(node, stream, NodeStatus(payload == ONLINE), payload, retained)
     try:
         content = _checked(msgspec.json.decode(payload, type=types[leaf]), payload)
-    except (KeyError, ValueError, RecursionError):  # msgspec's errors, and bad UTF-8, are ValueErrors
+    except KeyError, ValueError, RecursionError:  # msgspec's errors, and bad UTF-8, are ValueErrors
         return None
     # The broker's ACL vouches for the topic and not for the payload, so the topic says whose an alert is.
     for alert in _alerts_in(content):

@@ -57,7 +57,7 @@ def json_line(update: Update) -> str | None:
     try:
         fields = msgspec.json.decode(update.payload)
         return json.dumps({**fields, "node": update.node, "stream": update.stream})
-    except (ValueError, RecursionError):  # in a field that was skipped when the alert was read
+    except ValueError, RecursionError:  # in a field that was skipped when the alert was read
         return json.dumps(
             {**msgspec.to_builtins(update.content), "node": update.node, "stream": update.stream}
         )

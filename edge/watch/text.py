@@ -21,7 +21,7 @@ def local_time(stamp: str | None, *, dated: bool = False) -> str:
     """A payload's time on this machine's clock, without the date if it is today's and not `dated`."""
     try:
         moment = datetime.fromisoformat(stamp or "").astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return stamp or ""
     brief = not dated and moment.date() == datetime.now().date()
     return f"{moment:%H:%M:%S}" if brief else f"{moment:%Y-%m-%d %H:%M:%S %Z}"

@@ -101,7 +101,7 @@ def _scale(name: str, given: float | str, unit: str) -> Scale:
     over, _, under = str(given).partition("/")
     try:
         factor = float(over) / float(under or 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         factor = math.nan
     if not 1e-30 < abs(factor) < 1e30:
         usual = {scale: spelling for spelling, scale in reversed(_UNITS.get(unit, {}).items())}

@@ -78,13 +78,13 @@ class BatteryAssembler(Assembler):
         steps = [row / self._setup.rate for row in range(count)]
         times = [now + self._skew - step for step in reversed(steps)]
         if isinstance(stamp, list):
-            times = list(map(self._time, _column(stamp, count), times))
+            times = list(map(self._time, _column(stamp, count), times, strict=True))
         elif stamp is not None:
             first = self._time(stamp, times[0])
             times = [first + step for step in steps]
         columns = [_column(value, count) for value in values.values()]
         rows = (self._readings(dict(zip(values, row, strict=True))) for row in zip(*columns, strict=True))
-        return _joined(*map(self._alone, rows, times))
+        return _joined(*map(self._alone, rows, times, strict=True))
 
     def _alone(self, readings: Readings, t: float) -> Block | None:
         """A row of these values and no others."""

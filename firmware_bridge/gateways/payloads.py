@@ -33,10 +33,10 @@ def parse_json(payload: bytes) -> Any:
         raise Unusable(f"a message has over {MAX_CONTAINERS} arrays and objects; send less in each")
     try:
         return _decode(payload)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:  # Python and C print NaN, which JSON lacks
             return _decode(_NOT_JSON.sub(b"null", payload))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Unusable(f"a message is not JSON ({payload[:24]!r}); check the stream's format") from None
 
 
@@ -73,7 +73,7 @@ def number(value: Any, name: str) -> float:
     try:
         if not isinstance(value, bool):
             return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise Unusable(f"{name} is not a number ({str(value)[:24]!a}); check the stream's format and mapping")
 
@@ -82,10 +82,10 @@ def seconds(value: Any, scale: Scale | None) -> float:
     """A `t`: seconds, a Unix time in any unit, or an ISO date."""
     try:
         stamp = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         try:
             return iso_seconds(value)
-        except (AttributeError, ValueError, OverflowError):
+        except AttributeError, ValueError, OverflowError:
             stamp = math.nan
     stamp = stamp * scale.factor + scale.offset if scale else stamp * epoch_factor(stamp)
     if isinstance(value, bool) or not abs(stamp) < 1e11:

@@ -21,7 +21,7 @@ _SHORT_LINE = 64  # characters; a longer line counts as several
 File = Path | zipfile.Path
 
 
-def read_pieces(path: File, sheet: str | None = None) -> Generator[str, None, None]:
+def read_pieces(path: File, sheet: str | None = None) -> Generator[str]:
     kind = Path(path.name).suffix.lower()
     if kind in (".xls", ".ods", ".numbers", ".zip", ".parquet"):
         raise UserError(f"cannot read {kind} files such as {path}; save it as CSV or .xlsx")

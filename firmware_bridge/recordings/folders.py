@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.exports import open_table
@@ -22,8 +21,6 @@ _DEEPEST = 4  # levels of folders
 _DATA = re.compile(r"[^.~].*\.(csv|tsv|txt|dat|log|xls[xm]|json|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _NOT_SAMPLES = re.compile("uncalibrated|headphone|metadata|annotation|readme|licen[cs]e", re.IGNORECASE)
 _WATCH = re.compile("wristmotion|watch(total)?accel", re.IGNORECASE)  # as Sensor Logger names them
-
-AnyFile = TypeVar("AnyFile", bound=File)
 
 
 def each_recording(paths: Iterable[Path]) -> list[Path]:
@@ -48,7 +45,7 @@ def main_file(path: Path) -> File:
     return files[0]
 
 
-def without_gyroscope_files(files: Iterable[AnyFile]) -> list[AnyFile]:
+def without_gyroscope_files[AnyFile: File](files: Iterable[AnyFile]) -> list[AnyFile]:
     """The files, less each that is read along with an accelerometer's file among them."""
     listed = list(files)
     known = set(map(str, listed))

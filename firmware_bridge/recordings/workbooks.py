@@ -40,7 +40,7 @@ def workbook_rows(file: IO[bytes], name: object, sheet: str | None) -> Iterator[
         with closing(workbook):
             for row in _choose_sheet(workbook, name, sheet).values:
                 yield [cell[:_LONGEST_CELL] if type(cell) is str else cell for cell in row]
-    except (UserError, OSError):
+    except UserError, OSError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise UserError(f"{name} is not a sound workbook ({error}); save it again, or as CSV") from None

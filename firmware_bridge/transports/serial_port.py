@@ -115,7 +115,7 @@ def port_group(name: str) -> str | None:
     """The group that owns a device, if it is there."""
     try:
         return grp.getgrgid(Path(name).stat().st_gid).gr_name
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return None
 
 

@@ -138,7 +138,7 @@ class PacketDecoder(BinaryDecoder):
             try:
                 if (block := self._take(packet, now)) and len(block.samples):
                     blocks.append(block)
-            except (ValueError, LookupError, struct.error):
+            except ValueError, LookupError, struct.error:
                 self.bad += 1
         return self._block(*join_blocks(blocks)) if blocks else self._nothing
 

@@ -195,7 +195,7 @@ class TextDecoder(Decoder):
             rows = np.array(
                 self._json.decode(text.replace(b",,", b",").replace(b",]", b"]").replace(b"[,", b"["))
             )
-        except (msgspec.DecodeError, ValueError):
+        except msgspec.DecodeError, ValueError:
             return None
         if len(positions := self._positions(labels, rows.shape[1]) or []) != self._width:
             return None

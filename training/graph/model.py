@@ -129,7 +129,7 @@ class _Runner:
         )
         self._model, self._names = model, [output.name for output in model.graph.output]
 
-    def __reduce__(self) -> tuple[type["_Runner"], tuple[onnx.ModelProto]]:
+    def __reduce__(self) -> tuple[type[_Runner], tuple[onnx.ModelProto]]:
         """A session cannot be sent to another process, so that one opens its own."""
         return _Runner, (self._model,)
 

@@ -23,7 +23,7 @@ class Figures(NamedTuple):
     unlabelled_alerts: int = 0
 
     @staticmethod
-    def of(counts: Floats) -> "Figures":
+    def of(counts: Floats) -> Figures:
         """The sum of some recordings' counts."""
         events, found, false_alarms, hours, in_alarm, unlabelled = counts.sum(0).tolist()
         return Figures(int(events), int(found), int(false_alarms), hours, in_alarm, int(unlabelled))
@@ -70,7 +70,7 @@ class ClassFigures(NamedTuple):
     accuracy: float
 
     @staticmethod
-    def of(windows: Windows) -> "ClassFigures":
+    def of(windows: Windows) -> ClassFigures:
         """Windows that straddle two classes are left out."""
         clear, rows = windows.y != UNCLEAR, np.arange(windows["scores"].shape[1] + 1)
         y, said = windows.y[clear], windows["scores"][clear].argmax(1)

@@ -98,7 +98,7 @@ class Task:
         assert card.policy
         trigger, scores = Trigger(card.policy, threshold, card.hop / card.rate), windows["scores"][:, 1]
         high = np.flatnonzero(scores >= threshold)
-        fires = list(map(trigger.fires, windows.t[high].tolist(), scores[high].tolist()))
+        fires = list(map(trigger.fires, windows.t[high].tolist(), scores[high].tolist(), strict=True))
         return np.compress(fires, high)
 
     def chart(self, card: Card, recording: Recording, moment: float) -> Chart:

@@ -32,17 +32,17 @@ class Windows:
     def __getitem__(self, name: str) -> Floats:
         return self.arrays[name]
 
-    def take(self, rows: slice | Indices | Mask) -> "Windows":
+    def take(self, rows: slice | Indices | Mask) -> Windows:
         arrays = {name: values[rows] for name, values in self.arrays.items()}
         return Windows(self.recording[rows], self.t[rows], self.y[rows], arrays)
 
-    def only(self, names: Iterable[str]) -> "Windows":
+    def only(self, names: Iterable[str]) -> Windows:
         return replace(self, arrays={name: self[name] for name in names})
 
-    def adding(self, arrays: Arrays) -> "Windows":
+    def adding(self, arrays: Arrays) -> Windows:
         return replace(self, arrays=self.arrays | arrays)
 
-    def in_order(self) -> "Windows":
+    def in_order(self) -> Windows:
         return self.take(np.lexsort((self.t, self.recording)))
 
 

@@ -271,7 +271,7 @@ class BatteryMonitor(Monitor):
         if single := saved.single:
             try:
                 judge = CellJudge(self._chemistry, single.cells.numbers, single.probes.numbers, single)
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise refusal("is damaged") from None
             self._standing = judge.standing
         self._state[:], self._learning, self._findings.cases = state, saved.learning, saved.cases

@@ -49,7 +49,7 @@ def decode(data: bytes, chemistry: str) -> SavedPack:
         if (version := msgspec.msgpack.decode(data, type=_SavedFormat).format) > FORMAT:
             raise refusal(f"has format {version}, and this edgefuse reads up to {FORMAT}")
         saved = msgspec.msgpack.decode(data, type=SavedPack)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         raise refusal("is damaged") from None
     if saved.chemistry != chemistry:
         raise refusal("was learned with another chemistry")

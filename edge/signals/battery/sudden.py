@@ -27,7 +27,7 @@ class _Before(NamedTuple):
     current: float
     high: float
     low: float
-    cells: "array[float]"
+    cells: array[float]
 
 
 class ShortCheck:

@@ -58,7 +58,7 @@ _HEADERS = {
 
 
 @contextmanager
-def serve(viewer: Viewer, notifier: "Notifier | None", access: Access, port: int) -> Iterator[str]:
+def serve(viewer: Viewer, notifier: Notifier | None, access: Access, port: int) -> Iterator[str]:
     """Serve the page in the background, and give its address."""
     try:
         server = _Server(viewer, notifier, access, port)
@@ -79,7 +79,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, viewer: Viewer, notifier: "Notifier | None", access: Access, port: int) -> None:
+    def __init__(self, viewer: Viewer, notifier: Notifier | None, access: Access, port: int) -> None:
         self.viewer, self.notifier, self.access = viewer, notifier, access
         self._slots = BoundedSemaphore(MAX_CONNECTIONS)
         self.address_family = socket.AF_INET6 if ":" in access.bind else socket.AF_INET

@@ -49,7 +49,7 @@ class PageQuery(Struct):
     pinned: str = ""  # the ids of alerts that it is keeping in place, with spaces between
 
 
-def snapshot(fleet: FleetState, notifier: "Notifier | None", query: PageQuery) -> dict[str, Any]:
+def snapshot(fleet: FleetState, notifier: Notifier | None, query: PageQuery) -> dict[str, Any]:
     groups, search = by_condition(fleet), _searchable(query.search)
     opened, past = fleet.alerts.gravest_open(), fleet.alerts.newest_past()
     streams, matching = _matching_streams(fleet, groups, search, query)
@@ -152,7 +152,7 @@ def _stream(fleet: FleetState, condition: str, stream: WatchedStream) -> dict[st
     }
 
 
-def _alert(fleet: FleetState, notifier: "Notifier | None", record: Record, is_open: bool) -> dict[str, Any]:
+def _alert(fleet: FleetState, notifier: Notifier | None, record: Record, is_open: bool) -> dict[str, Any]:
     alert = record.alert
     stream, offline = fleet.streams.get((alert.node, alert.stream)), fleet.is_down(alert.node)
     if is_open and alert.fault_code and stream and stream.state.fault:  # one fault may have led to another

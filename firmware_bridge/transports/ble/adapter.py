@@ -60,7 +60,7 @@ class Adapter:
     for that itself, cancels every attempt, and leaves the next to start afresh.
     """
 
-    _current: "Adapter | None" = None
+    _current: Adapter | None = None
 
     def __init__(self) -> None:
         self.loop = PolledLoop()
@@ -73,7 +73,7 @@ class Adapter:
         atexit.register(self.close)
 
     @classmethod
-    def shared(cls) -> "Adapter":
+    def shared(cls) -> Adapter:
         cls._current = cls._current or cls()
         return cls._current
 

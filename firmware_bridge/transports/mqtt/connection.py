@@ -58,7 +58,7 @@ class Connection:
         self._refused_size = 0
         self._own_tickets = count(1 << 16)  # past paho's, for messages that the broker will not answer
 
-    def __enter__(self) -> "Connection":
+    def __enter__(self) -> Connection:
         """Start connecting, and keep reconnecting, in the background."""
         self._network.start()
         return self

@@ -15,14 +15,14 @@ class BrokerLimits(NamedTuple):
     packet: float = math.inf  # bytes
 
     @classmethod
-    def announced(cls, properties: Properties | None) -> "BrokerLimits":
+    def announced(cls, properties: Properties | None) -> BrokerLimits:
         return cls(
             bool(getattr(properties, "RetainAvailable", True)),
             getattr(properties, "MaximumQoS", 1),
             getattr(properties, "MaximumPacketSize", math.inf),
         )
 
-    def after_refusal(self, code: ReasonCode) -> "BrokerLimits":
+    def after_refusal(self, code: ReasonCode) -> BrokerLimits:
         """A will that asks for too much is refused before any limit is announced."""
         return self._replace(
             retain=self.retain and code != "Retain not supported",

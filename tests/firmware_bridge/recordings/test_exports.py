@@ -128,7 +128,9 @@ def test_a_history_by_the_hour_with_batmons_names(read):
 )
 def test_other_ways_into_influxdb(read, header, row):
     values = [6.6, -5, 57, 3.4, 3.3, 21, 20]
-    samples, t = read("a.csv", "\n".join([header, *map(row.format, BATTERY.channels, values)]), BATTERY)
+    samples, t = read(
+        "a.csv", "\n".join([header, *map(row.format, BATTERY.channels, values, strict=True)]), BATTERY
+    )
     assert (samples.tolist(), t.tolist()) == ([values], [START])
 
 

@@ -30,7 +30,7 @@ class SavedTable(Struct):
     coarse: bytes = b""  # the same in float16
 
     @classmethod
-    def of(cls, numbers: tuple[int, ...], memory: Memory) -> "SavedTable":
+    def of(cls, numbers: tuple[int, ...], memory: Memory) -> SavedTable:
         return cls(numbers, memory.table.astype("<f4").tobytes(), memory.coarse.astype("<f2").tobytes())
 
     def fill(self, numbers: tuple[int, ...], memory: Memory) -> None:
