@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.core.engine import Engine
 from edge.core.events import Alert
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from edge.sources.link import FixedRateLink, Tally
 from firmware_bridge.gateways import Gateway, MqttSettings
 from firmware_bridge.signals import WRIST

@@ -2,7 +2,7 @@
 
 from edge.core.engine import Engine
 from edge.core.events import Alert
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from edge.signals.recording import run_recording
 
 DAY = 86_400

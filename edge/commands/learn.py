@@ -15,9 +15,9 @@ from edge.core.model import Model
 from edge.core.monitor import Monitor, Status
 from edge.service.config import Config, StreamConfig, load_config
 from edge.service.store import Store
-from edge.signals import open_monitor
 from edge.signals.battery.cells.cases import is_date
 from edge.signals.battery.saved import only_baseline
+from edge.signals.profiles import open_monitor
 from edge.signals.recording import CannotJudge, run_recording
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.recordings import Layout, each_recording, layout_options, read_blocks
@@ -128,7 +128,7 @@ def _read(monitor: Monitor, blocks: Iterable[Block]) -> None:
 
 
 def _summary(status: Status) -> Iterator[str]:
-    if standing := status.standing:
+    if standing := status.detail:
         pairs = zip(standing.offsets_mv, standing.numbers, strict=True)
         (low, lowest), *_, (high, highest) = sorted((mv, number) for mv, number in pairs if mv is not None)
         ends = f"from {low:+.0f} mV (cell {lowest}) to {high:+.0f} mV (cell {highest})"

@@ -9,7 +9,7 @@ import click
 import numpy as np
 from msgspec.structs import replace
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.core.model import Model
 from edge.service.config import Config, load_config
 from edge.sources import Host, Hub, Link, SourcedStream

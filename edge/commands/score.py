@@ -12,8 +12,8 @@ from edge.core.engine import Engine
 from edge.core.events import Alert, Faulted, Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor
-from edge.signals import open_monitor, profile_of
 from edge.signals.battery.chemistry import CHEMISTRIES
+from edge.signals.profiles import open_monitor, profile_of
 from edge.signals.recording import CannotJudge, run_recording
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout, each_recording, layout_options, read_blocks

@@ -8,7 +8,7 @@ what the model looks for. All counts are in the model's rows.
 
 import math
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 
 # With one-second blocks, a link that loses 5% is then seldom at fault, and one that loses
 # 30% nearly always.

@@ -5,7 +5,7 @@ ends when it has fallen to half of that.
 """
 
 from edge.core.card import Card
-from edge.core.fault import Fault
+from edge.core.events import Fault
 
 # Seconds, or lengths of a window if that is longer. The faults staged on SKAB's pump all end sooner.
 _LONGEST_ALARM, _FEWEST_WINDOWS = 900.0, 10

@@ -1,34 +1,25 @@
 """What the core reports. Times are the stream's own, in seconds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
 from edge.core.card import Severity
-from edge.core.fault import Fault
 from firmware_bridge.signals import Block
+
+
+class Fault(NamedTuple):
+    """Why a stream cannot be judged."""
+
+    code: str  # what programs compare, such as "no_data" or "wrong_scale"
+    text: str  # what people read: the cause, then the next step
+    blinding: bool = False  # whether the samples that do come say next to nothing, as in the wrong units
 
 
 class Vote(Struct, frozen=True):
     name: str
     probability: float
     weight: float
-
-
-class Trend(Struct, frozen=True):
-    days: tuple[int, ...]  # 0 is today, and -1 yesterday
-    values: tuple[float, ...]
-    unit: str
-    label: str
-
-
-class Standing(Struct, frozen=True):
-    """The numbered parts of what a stream watches, side by side, and how the suspect one has changed."""
-
-    numbers: tuple[int, ...]
-    offsets_mv: tuple[float | None, ...]  # from the median
-    suspect: int | None = None
-    trend: Trend | None = None
 
 
 class Alert(Struct, frozen=True, kw_only=True, eq=False):
@@ -42,9 +33,6 @@ class Alert(Struct, frozen=True, kw_only=True, eq=False):
     threshold: float | None = None
     model: str | None = None
     members: tuple[Vote, ...] = ()
-    cells: tuple[int, ...] = ()  # the numbers of those that it is about
-    cause: str | None = None  # what is wrong with them, where the data can tell
-    standing: Standing | None = None
     clip: Block | None = None  # the samples that led up to it
 
     def __eq__(self, other: object) -> bool:
@@ -59,10 +47,6 @@ class Alert(Struct, frozen=True, kw_only=True, eq=False):
         del fields["clip"]
         if not self.members:
             del fields["members"]
-        if not self.cells:
-            del fields["cells"], fields["cause"]
-        if not self.standing:
-            del fields["standing"]
         return fields
 
 

@@ -13,8 +13,7 @@ from edge.core.backlog import Backlog
 from edge.core.coverage import Coverage
 from edge.core.drift import Drift
 from edge.core.engine import Engine, Verdict
-from edge.core.events import Alert, Reading
-from edge.core.fault import Fault
+from edge.core.events import Alert, Fault, Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor, Settings
 from edge.core.windows import Stretch, Windower, middle, powers, worth_scoring

@@ -10,13 +10,13 @@ A mute holds alerts back, keeping the newest of each kind, and they are raised w
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from edge.core.engine import Engine, Verdict
-from edge.core.events import Alert, Event, Faulted, Held, Standing
-from edge.core.fault import Fault
+from edge.core.events import Alert, Event, Fault, Faulted, Held
 from edge.core.model import Model
 from edge.core.trigger import make_trigger
 from firmware_bridge.errors import UserError
@@ -35,7 +35,7 @@ class Status(Struct, frozen=True):
     fault: Fault | None
     notes: tuple[str, ...]  # what it is working without
     past_limit: tuple[str, ...]  # the kinds of hard limit that the newest readings are past
-    standing: Standing | None
+    detail: Any  # what the signal shows of the stream's parts, in a struct of its own, or None
     score: float | None
     threshold: float | None
     label: str | None  # the current class, from a model of several
@@ -59,7 +59,7 @@ class Monitor(ABC):
         self._fault: Fault | None = None
         self._notes: tuple[str, ...] = ()
         self._past_limit: tuple[str, ...] = ()
-        self._standing: Standing | None = None
+        self._detail: object = None
         self._score: float | None = None
         self._label: str | None = None
         self._learning: float | None = None
@@ -72,7 +72,7 @@ class Monitor(ABC):
             fault=self._fault,
             notes=self._notes,
             past_limit=self._past_limit,
-            standing=self._standing,
+            detail=self._detail,
             score=self._score,
             threshold=self._trigger.threshold if self._trigger else None,
             label=self._label,

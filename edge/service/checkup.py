@@ -9,7 +9,7 @@ from textwrap import indent
 from time import monotonic
 from typing import Literal, NamedTuple
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.core.monitor import Monitor
 from edge.service.config import Config, StreamConfig, load_config
 from edge.service.topics import stream_topic

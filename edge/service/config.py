@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edge.core.card import Card
 from edge.service.topics import Name, reserved
-from edge.signals import SETTING_KEYS, profile_of
+from edge.signals.profiles import SETTING_KEYS, profile_of
 from edge.sources import SourcedStream, check_sources
 from edge.sources.source import MAX_STREAMS, Seconds
 from firmware_bridge.errors import UserError, unknown

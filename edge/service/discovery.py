@@ -16,7 +16,7 @@ from edge.service.topics import (
     node_topic,
     stream_topic,
 )
-from edge.signals import profile_of
+from edge.signals.profiles import profile_of
 
 # Kinds that come from no model. Home Assistant drops an event whose type was not declared, so any other kind
 # arrives as `other`, with its real name in the `kind` attribute.

@@ -18,7 +18,7 @@ from edge.service.sender import AlertSender
 from edge.service.store import Store
 from edge.service.stream import Stream
 from edge.service.stream_alerts import StreamAlerts
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from edge.sources import Link, MonitorHost, load_models
 from edge.sources.source import MAX_STREAMS
 

@@ -12,7 +12,7 @@ import re
 from collections import deque
 from typing import NamedTuple
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.service.store import Store
 from firmware_bridge.transports.mqtt import Connection, Published
 

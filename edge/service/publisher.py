@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.service import discovery
 from edge.service.config import Config
 from edge.service.store import Store

@@ -19,7 +19,7 @@ from zlib import crc32
 
 import msgspec
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from firmware_bridge.errors import UserError
 
 FORMAT = 2  # format 1 had no checksums, and only the first four tables

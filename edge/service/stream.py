@@ -8,8 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from edge.core.card import Severity
-from edge.core.events import Alert, Dropped, Event, FollowUp, Held
-from edge.core.fault import Fault
+from edge.core.events import Alert, Dropped, Event, Fault, FollowUp, Held
 from edge.core.monitor import Monitor, Status
 from edge.service.clips import FALSE_ALARM
 from edge.service.config import Reminders, StreamConfig
@@ -19,7 +18,7 @@ from edge.service.store import Store
 from edge.service.stream_alerts import StreamAlerts
 from edge.service.topics import BAND_BATTERY, BLIND, HELP, AlertMessage, Record, StreamState, timestamp
 from edge.service.wearer import Questions
-from edge.signals import profile_of
+from edge.signals.profiles import profile_of
 from edge.sources import Link
 from edge.sources.band import Asked, BandEvent, Fine, Help
 from firmware_bridge.errors import UserError
@@ -167,7 +166,7 @@ class Stream:
             open_ids=[alert.id for alert in (*alarms, *self.alerts.alarms.notices)],
             past_limit=status.past_limit,
             notes=status.notes,
-            standing=status.standing,
+            standing=status.detail,
             learning=learning,
             band_battery=self.link.band.battery if self.link.band else None,
             band_battery_low=self._notices.battery_low,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from edge.core.card import Severity
-from edge.core.events import Standing
+from edge.signals.battery.alerts import Standing
 
 ROOT = "edgefuse"
 ONLINE, OFFLINE = b"online", b"offline"

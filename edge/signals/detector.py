@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from edge.core.engine import Engine
 from edge.core.events import Alert, Faulted, Reading
 from edge.core.model import Model
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from firmware_bridge.conventions.rates import check_rate
 from firmware_bridge.errors import UserError
 from firmware_bridge.row_timer import RowTimer

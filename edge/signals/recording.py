@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from edge.core.events import Event
-from edge.core.fault import Fault
+from edge.core.events import Event, Fault
 from edge.core.monitor import Monitor
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Block

@@ -13,7 +13,7 @@ from select import select
 from time import monotonic
 from typing import Any
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.sources.band import Band
 from edge.sources.link import Tally
 from edge.sources.source import BrokerState, Host, Source, SourcedStream

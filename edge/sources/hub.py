@@ -8,7 +8,7 @@ from typing import Any
 
 from paho.mqtt.matcher import MQTTMatcher
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.sources.band import BandEvent
 from edge.sources.ble import BleSource
 from edge.sources.mqtt import MqttSource

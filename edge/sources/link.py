@@ -9,7 +9,7 @@ found for as long as its code does, so that a wobbling figure in it is not a new
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.sources.band import Band
 from edge.sources.pace import PERIOD, Pace
 from firmware_bridge.signals import Block

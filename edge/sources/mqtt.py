@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.sources.band import Band
 from edge.sources.link import QUIET, Link, Tally
 from edge.sources.source import BrokerState, Host, Needs, Source, SourcedStream

@@ -6,7 +6,7 @@ A stream that has fallen behind may catch up at any speed.
 """
 
 from edge.core.coverage import Coverage
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from firmware_bridge.resample import LONGEST_REWIND
 from firmware_bridge.signals import Block
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from edge.core.card import Card
 from edge.core.engine import Engine
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.core.model import Model, shipped
 from edge.core.monitor import Monitor
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from edge.sources.band import Band
 from edge.sources.link import FixedRateLink, IntermittentLink, Link, Sink
 from firmware_bridge.errors import UserError

@@ -1,17 +1,17 @@
 """Runs a recording through the device's own monitor, so that training sees what the device would."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from edge.core.card import Card
 from edge.core.engine import Engine, Verdict
-from edge.core.events import Alert, Faulted, Standing
+from edge.core.events import Alert, Faulted
 from edge.core.model import Model
 from edge.core.monitor import Monitor
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from edge.signals.recording import CannotJudge, RowCount, run_recording
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
@@ -30,7 +30,7 @@ class RunEnd(NamedTuple):
     learning: float  # the seconds before that
     fault: str | None  # the first that blinded it
     blind: float  # the share of its rows that came under such a fault
-    standing: Standing | None
+    detail: Any  # as the monitor's status has it
 
 
 class Run(NamedTuple):
@@ -108,7 +108,7 @@ def run_model(
     learning = (judged_from if judged else recording.end) - recording.start
     faults = (event.fault.text for event in events if isinstance(event, Faulted) and event.fault.blinding)
     end = RunEnd(
-        judged, learning, next(faults, None), rows.blind / max(rows.pushed, 1), monitor.status.standing
+        judged, learning, next(faults, None), rows.blind / max(rows.pushed, 1), monitor.status.detail
     )
     members, classes = len(card.members), len(card.classes)
     nothing = map(np.zeros, [(0, classes), (0, members, classes), (0, members)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import isnan, nan
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.signals.battery.readings import (
     CELL_MAX,
     CELL_MIN,

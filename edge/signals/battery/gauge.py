@@ -6,7 +6,7 @@ current's sign. Two in a row confirm the sign, and three against it are a fault.
 
 from math import nan
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.signals.battery.chemistry import Chemistry
 from edge.signals.battery.readings import CELL_MAX, CURRENT, SOC, TEMP_MAX, Row
 from edge.signals.battery.windows import GAP, SLOWEST

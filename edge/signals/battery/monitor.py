@@ -11,10 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.core.engine import Engine, Verdict
-from edge.core.events import Alert, Reading
+from edge.core.events import Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor
 from edge.signals.battery import kinds
+from edge.signals.battery.alerts import PackAlert, Standing
 from edge.signals.battery.cells.cases import CellNews
 from edge.signals.battery.cells.judge import CellJudge, SavedCells
 from edge.signals.battery.chemistry import chemistry_named
@@ -61,6 +62,7 @@ class BatteryMonitor(Monitor):
         self._limits = Limits(chemistry, settings.limits or OwnLimits(), self._reader)
         self._findings = Findings(chemistry)
         self._recent = RecentRows()
+        self._detail: Standing | None
         self._cells: CellJudge | None = None
         self._saved_cells: SavedCells | None = None  # restored, and waiting for the first single readings
         self._pending: _Pending | None = None
@@ -146,7 +148,7 @@ class BatteryMonitor(Monitor):
         if (fault := reader.fault) and fault.blinding:
             block = Block(block.samples)
         cells.review(block, reader.gauge, reader.heated)
-        self._standing = cells.standing
+        self._detail = cells.standing
 
     def _update_notes(self) -> None:
         unseen = self._cells and self._cells.lacks_full_charge(self._reader.age)
@@ -199,11 +201,11 @@ class BatteryMonitor(Monitor):
             urgent = alert.kind == kinds.IMBALANCE or (bool(alert.cells) and alert.severity == "critical")
             self._raise(alert, key=(alert.kind, alert.cells), urgent=urgent)
             if self._cells and alert.standing:
-                self._standing = self._cells.standing = alert.standing
+                self._detail = self._cells.standing = alert.standing
 
-    def _explain(self, finding: PackFinding, t: float, rows: list[bytes]) -> Alert | None:
+    def _explain(self, finding: PackFinding, t: float, rows: list[bytes]) -> PackAlert | None:
         """The alert for a finding. A wide spread is told as the cell that makes it, if that is known."""
-        alert = Alert(kind=finding.kind, severity=finding.severity, t=t, reason=finding.reason)
+        alert = PackAlert(kind=finding.kind, severity=finding.severity, t=t, reason=finding.reason)
         if finding.subject == CELLS:
             cells = self._cells
             if cells is None or (furthest := cells.furthest(self._recent.unpack(rows).cells)) is None:
@@ -218,8 +220,8 @@ class BatteryMonitor(Monitor):
         return alert
 
     def _tell(self, breach: Breach) -> None:
-        alert = Alert(**breach._asdict(), t=self._t, clip=self._recent.clip(self._recent.rows))
-        self._raise(replace(alert, standing=self._standing) if breach.cells else alert, urgent=True)
+        alert = PackAlert(**breach._asdict(), t=self._t, clip=self._recent.clip(self._recent.rows))
+        self._raise(replace(alert, standing=self._detail) if breach.cells else alert, urgent=True)
         self._unsaved = True
 
     def _disown(self) -> None:
@@ -232,7 +234,7 @@ class BatteryMonitor(Monitor):
 
     def _start_learning(self) -> None:
         reader = self._reader
-        self._learning, self._standing, self._saved_cells, reader.days = 0.0, None, None, 0.0
+        self._learning, self._detail, self._saved_cells, reader.days = 0.0, None, None, 0.0
         self._cells = self._cells and CellJudge(self._chemistry, reader.cells, reader.probes, None)
 
     def _forget(self) -> None:
@@ -273,7 +275,7 @@ class BatteryMonitor(Monitor):
                 judge = CellJudge(self._chemistry, single.cells.numbers, single.probes.numbers, single)
             except ValueError, IndexError:
                 raise refusal("is damaged") from None
-            self._standing = judge.standing
+            self._detail = judge.standing
         self._state[:], self._learning, self._findings.cases = state, saved.learning, saved.cases
         self._cells, self._saved_cells = None, single
         reader.resume(saved.age, saved.t, saved.days, saved.alive or (set(), set()))

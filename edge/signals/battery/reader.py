@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from math import inf
 
 from edge.core.card import Card
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.signals.battery.channels import LONGEST_STEP, ChannelCheck
 from edge.signals.battery.chemistry import Chemistry
 from edge.signals.battery.gauge import Gauge

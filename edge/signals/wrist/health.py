@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.core.windows import middle
 from edge.signals.wrist.impacts import degrees_between
 from edge.signals.wrist.looks import LOOK_SECONDS, Look

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from edge.core.coverage import USELESS
 from edge.core.engine import Engine, Verdict
-from edge.core.events import Alert, Dropped
-from edge.core.fault import Fault
+from edge.core.events import Alert, Dropped, Fault
 from edge.core.fixed_rate import FixedRateMonitor
 from edge.core.model import Model
 from edge.core.monitor import Settings

@@ -8,7 +8,7 @@ from edge import Detector
 from edge.core.card import Gate, Level, Policy
 from edge.core.engine import BATCH, Engine
 from edge.core.model import Model
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Block, Signal
 from tests.toys import spike_model, worn

@@ -6,7 +6,7 @@ import pytest
 from edge.core.engine import Engine
 from edge.core.events import Alert, Held, Reading
 from edge.core.model import Model
-from edge.signals import PROFILES, SETTING_KEYS, open_monitor, profile_of
+from edge.signals.profiles import PROFILES, SETTING_KEYS, open_monitor, profile_of
 from edge.signals.recording import run_recording
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Block, Signal

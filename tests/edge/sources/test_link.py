@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge.core.fault import Fault
+from edge.core.events import Fault
 from edge.sources.band import Band
 from edge.sources.link import FixedRateLink, IntermittentLink, Tally
 from firmware_bridge.signals import Block

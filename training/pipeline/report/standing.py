@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge.core.events import Standing
+from edge.signals.battery.alerts import PackAlert, Standing
 from training.pipeline.report.parts import Chart, Line, Section
 from training.pipeline.trial import Trial
 
@@ -12,9 +12,9 @@ _MOST_RECORDINGS = 8
 
 
 def side_by_side(trial: Trial) -> Iterator[Section]:
-    latest = {at: (run.standing, "at the end") for at, run in enumerate(trial.runs) if run.standing}
+    latest = {at: (run.detail, "at the end") for at, run in enumerate(trial.runs) if run.detail}
     for number, _, _, alert in trial.raised():
-        if alert.standing:
+        if isinstance(alert, PackAlert) and alert.standing:
             latest[number] = alert.standing, "at its last alert"
     suspects_first = sorted(latest, key=lambda number: latest[number][0].suspect is None)
     charts = [

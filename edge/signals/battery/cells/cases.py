@@ -11,8 +11,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge.core.events import Alert, Standing
 from edge.signals.battery import kinds
+from edge.signals.battery.alerts import PackAlert, Standing
 from edge.signals.battery.cells.causes import (
     CAPACITY,
     RESISTANCE,
@@ -78,14 +78,14 @@ class CellCases:
         doubled = min(suspect.excess) >= 2 * case.size and self.comparison.age - case.told >= _RETELL_AFTER
         return explained or doubled or (diagnosis.grave and not case.grave)
 
-    def report(self, news: CellNews, t: float) -> Alert:
+    def report(self, news: CellNews, t: float) -> PackAlert:
         (at, excess, seconds, _), (cells, cause, finding, advice, grave) = news
         pack, size = self.comparison, min(excess)
         case = self.cases.get(pack.numbers[at])
         grave |= case is not None and case.grave
         worse = size >= 1.2 * case.size if case else cause == SELF_DISCHARGE and excess[0] > 1.2 * excess[-1]
         self.cases[pack.numbers[at]] = CellCase(max(excess), grave, cause, pack.age, pack.age)
-        return Alert(
+        return PackAlert(
             kind=kinds.SENSE_WIRE if cause == kinds.SENSE_WIRE else kinds.CELL_SPREAD,
             severity="critical" if grave else "warning",
             t=t,
@@ -98,14 +98,14 @@ class CellCases:
     def suspect(self, number: int) -> CellNews | None:
         return next((news for news in self.suspects if number in news.diagnosis.cells), None)
 
-    def report_spread(self, news: CellNews, spread: Alert) -> Alert | None:
+    def report_spread(self, news: CellNews, spread: PackAlert) -> PackAlert | None:
         """A wide spread that a suspect makes is told at once, as that suspect."""
         suspect, diagnosis = news
         grave = diagnosis.grave or (spread.severity == "critical" and diagnosis.cause != kinds.SENSE_WIRE)
         news = CellNews(suspect, diagnosis._replace(grave=grave))
         return self.report(news, spread.t) if self.is_news(news, wait=False) else None
 
-    def report_furthest(self, furthest: Diagnosis, size: float, spread: Alert) -> Alert:
+    def report_furthest(self, furthest: Diagnosis, size: float, spread: PackAlert) -> PackAlert:
         """A wide spread that no suspect makes names the cell that is furthest out, or a sense wire."""
         age, (cells, cause, finding, advice, _) = self.comparison.age, furthest
         if cause == kinds.SENSE_WIRE:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.core.events import Standing, Trend
+from edge.signals.battery.alerts import Standing, Trend
 from edge.signals.battery.cells.comparison import CHARGE, DAYS, OFFSET, OHMS, CellComparison, Suspect
 from edge.signals.battery.cells.measures import EMPTIEST, ZONE, ZONES, cancel
 from edge.signals.battery.cells.tracks import DAY, SUSPECT, Track, middle

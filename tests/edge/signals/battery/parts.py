@@ -7,7 +7,7 @@ import numpy as np
 from edge.core.engine import Engine
 from edge.core.events import Alert, Reading
 from edge.core.model import Model
-from edge.signals import open_monitor
+from edge.signals.profiles import open_monitor
 from firmware_bridge.signals import BATTERY, Block, Numbered
 
 DAY = 86_400

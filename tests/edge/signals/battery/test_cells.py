@@ -150,7 +150,7 @@ def test_restarts_neither_lose_a_fault_nor_tell_it_twice():
         alerts += pack.watch(block.rows(block.t // DAY == day))
         pack = pack.restarted()
     assert [(alert.cells, alert.cause) for alert in alerts] == [((7,), "resistance")]
-    assert pack.monitor.status.standing.suspect == 7
+    assert pack.monitor.status.detail.suspect == 7
 
 
 def test_a_model_of_the_first_release_names_the_cell_too():
