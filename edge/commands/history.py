@@ -6,10 +6,9 @@ import click
 import msgspec
 
 from edge.service.clips import ClipFolder
-from edge.service.config import Config, load_config
+from edge.service.config import load_config
 from edge.service.history import read_history, write_csv
 from edge.service.topics import Record
-from edge.service.unit import STATE_ROOT
 from edge.text import printable
 from firmware_bridge.errors import UserError
 
@@ -31,7 +30,7 @@ def command(config: Path, as_json: bool, as_csv: bool) -> None:
     if as_json and as_csv:
         raise UserError("--json and --csv are two forms of the same list; give one of them")
     loaded = load_config(config)
-    folder = state_folder(loaded)
+    folder = loaded.find_state_path()
     records, kept = read_history(folder), ClipFolder(folder / "clips", loaded.clips.keep)
     clips = {each.alert.id: kept.find(each.alert.stream, each.alert.id) for each in records}
     if as_csv:
@@ -46,12 +45,6 @@ def command(config: Path, as_json: bool, as_csv: bool) -> None:
         click.echo("\n".join(_line(each, clips[each.alert.id]) for each in records))
     else:
         click.echo("No alert has been recorded.", err=True)
-
-
-def state_folder(config: Config) -> Path:
-    """Where the service keeps its state, which is not this user's own folder if it has been installed."""
-    installed = STATE_ROOT / "edgefuse" / config.node
-    return installed if not config.state_dir and installed.exists() else config.state_path
 
 
 def _line(record: Record, clip: str | None) -> str:

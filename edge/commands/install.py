@@ -4,7 +4,7 @@ import click
 
 from edge.core.model import locate
 from edge.service.config import Config, load_config
-from edge.service.unit import STATE_ROOT, Unit, broker_credentials, existing_groups
+from edge.service.unit import Unit, broker_credentials, existing_groups
 from edge.sources import check_sources, load_models
 
 _BASE_MB = 160  # twice what the service needs
@@ -35,7 +35,7 @@ def _unit(path: Path, config: Config) -> Unit:
         name="edgefuse",
         description=f"edgefuse anomaly detector, node {config.node}",
         arguments=["run", path],
-        state=Path(config.state_dir) if config.state_dir else STATE_ROOT / "edgefuse" / config.node,
+        state=config.installed_state_path,
         reads=[path, *models],
         credentials=broker_credentials(config.mqtt),
         groups=existing_groups(group for need in needs for group in need.groups),

@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from edge.commands.history import state_folder
 from edge.core.engine import Engine
 from edge.core.events import Alert, Faulted
 from edge.core.model import Model
@@ -38,7 +37,7 @@ def command(config: Path, stream: str, recordings: tuple[Path, ...], layout: Lay
     The exit status is 1 if a file could not be read, and so was left out.
     """
     loaded = load_config(config)
-    chosen, folder = _stream_named(loaded, stream), state_folder(loaded)
+    chosen, folder = _stream_named(loaded, stream), loaded.find_state_path()
     model = Model(chosen.model)
     if model.card.reads != BATTERY:
         raise UserError(f"only a battery has a baseline to learn, and {stream!r} is a {model.card.signal}")

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import click
 
 from edge.commands.options import broker_options
-from edge.service.unit import STATE_ROOT, Unit, broker_credentials
+from edge.service.systemd import STATE_ROOT
+from edge.service.unit import Unit, broker_credentials
 from edge.watch import messages, terminal
 from edge.watch.loop import follow
 from edge.watch.secrets import read_secrets, secret_file, write_secrets

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from edge.core.events import Fault
 from edge.core.monitor import Monitor
 from edge.service.config import Config, StreamConfig, load_config
+from edge.service.systemd import STATE_ROOT
 from edge.service.topics import stream_topic
 from edge.service.unit import memory_cap_is_ignored
 from edge.sources import Hub, Link, MonitorHost
@@ -62,7 +63,7 @@ def _state_folder(folder: Path) -> Finding:
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
     if nearest.is_dir() and os.access(nearest, os.W_OK):
         return Finding("ok", "state", f"{folder} can be written")
-    if nearest.is_dir() and folder.is_relative_to("/var/lib"):
+    if nearest.is_dir() and folder.is_relative_to(STATE_ROOT):
         return Finding(
             "ok", "state", f"{folder} is not this user's, but `edgefuse install` gives it to the service"
         )

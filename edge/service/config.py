@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from edge.core.card import Card
+from edge.service.systemd import STATE_ROOT
 from edge.service.topics import Name, reserved
 from edge.signals.profiles import SETTING_KEYS, profile_of
 from edge.sources import SourcedStream, check_sources
@@ -64,9 +65,19 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def state_path(self) -> Path:
+        """Where a service that runs as this process keeps its state."""
         if folder := self.state_dir or os.environ.get("STATE_DIRECTORY"):
             return Path(folder)
         return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "edgefuse", self.node)
+
+    @property
+    def installed_state_path(self) -> Path:
+        """Where the service that `edgefuse install` sets up keeps its state."""
+        return Path(self.state_dir) if self.state_dir else STATE_ROOT / "edgefuse" / self.node
+
+    def find_state_path(self) -> Path:
+        """For other commands: the installed service's folder if there is one, and otherwise this user's."""
+        return self.installed_state_path if self.installed_state_path.exists() else self.state_path
 
     def owns(self, topic: str) -> bool:
         """Whether a topic is edgefuse's or its talk with Home Assistant, and so is never telemetry."""

@@ -1,9 +1,12 @@
-"""Readiness and watchdog notifications. Without systemd they go nowhere."""
+"""What a running service needs of systemd. Without systemd, its notifications go nowhere."""
 
 import math
 import os
 import socket
 from contextlib import suppress
+from pathlib import Path
+
+STATE_ROOT = Path("/var/lib")  # where systemd makes each StateDirectory
 
 
 def notify(*lines: str) -> None:

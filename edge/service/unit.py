@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.service.systemd import STATE_ROOT
 from firmware_bridge.errors import UserError
 from firmware_bridge.transports.mqtt import BROKER_FILES, Broker
 
 USER = "edgefuse"
 UNITS = Path("/etc/systemd/system")
-STATE_ROOT = Path("/var/lib")
 _HIDDEN = tuple(map(Path, ("/home", "/root", "/tmp", "/var/tmp", "/run/user")))  # by the sandbox
 _TERMINALS = ("ttyACM", "ttyUSB", "ttyAMA", "ttyS", "rfcomm", "pts")
 _CGROUP_CONTROLLERS = Path("/sys/fs/cgroup/cgroup.controllers")
