@@ -1,9 +1,9 @@
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import click
 import msgspec
@@ -12,8 +12,7 @@ from edge.core.engine import Engine
 from edge.core.events import Alert, Faulted, Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor
-from edge.signals.battery.chemistry import CHEMISTRIES
-from edge.signals.profiles import open_monitor, profile_of
+from edge.signals.profiles import PROFILES, open_monitor, profile_of
 from edge.signals.recording import CannotJudge, run_recording
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout, each_recording, layout_options, read_blocks
@@ -24,14 +23,26 @@ Output = bytes | str | UserError  # a JSON line, a note, or why a recording coul
 _load_model = cache(Model)  # once in each process
 
 
-def _limits(context: click.Context, option: click.Parameter, text: str | None) -> dict[str, float] | None:
+def _signal_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add each signal's own options. One is a choice if its setting is, and otherwise a table of numbers."""
+    for profile in PROFILES.values():
+        types = get_type_hints(profile.settings)
+        for key, text in reversed(list(profile.options.items())):
+            name, (setting, _none) = f"--{key.replace('_', '-')}", get_args(types[key])
+            if get_origin(setting) is Literal:
+                option = click.option(name, type=click.Choice(get_args(setting), False), help=text)
+            else:
+                option = click.option(name, metavar="KEY=NUMBER,...", callback=_numbers, help=text)
+            option(command)
+    return command
+
+
+def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> dict[str, float] | None:
     try:
         pairs = [pair.split("=") for pair in text.split(",")] if text else []
         return {key.strip(): float(number) for key, number in pairs} or None
     except ValueError:
-        raise click.BadParameter(
-            "give each as a key and a number, such as cell_max=3.65,temp_max=45"
-        ) from None
+        raise click.BadParameter("give each as a key and a number, as --help shows") from None
 
 
 @click.command()
@@ -39,8 +50,7 @@ def _limits(context: click.Context, option: click.Parameter, text: str | None) -
 @click.argument("recordings", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--windows", is_flag=True, help="Print every window's score instead of alerts.")
 @click.option("--sensitivity", metavar="LEVEL", help="One of the levels that `edgefuse inspect` shows.")
-@click.option("--chemistry", type=click.Choice(list(CHEMISTRIES), False), help="A battery's cell chemistry.")
-@click.option("--limits", metavar="KEY=NUMBER,...", callback=_limits, help="Your own, such as cell_max=3.65.")
+@_signal_options
 @layout_options
 def command(
     model: str, recordings: tuple[Path, ...], windows: bool, layout: Layout, **settings: object

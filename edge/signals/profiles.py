@@ -22,6 +22,7 @@ class Profile(NamedTuple):
 
     monitor: type[Monitor]
     settings: type[Settings] = Settings  # its keys in the config; any other is an error
+    options: Mapping[str, str] = {}  # the keys that `edgefuse score` takes as options too, with their help
     kinds: tuple[str, ...] = ()  # of the alerts that it raises, besides the kind that a model names
     asks_wearer: tuple[str, ...] = ()  # the kinds that a wearer may answer with "I am fine"
     device: str = "sensor"  # what people call it
@@ -32,7 +33,14 @@ class Profile(NamedTuple):
 _FALLS = ("fall", "impact")
 PROFILES = {
     "wrist": Profile(WristMonitor, WristSettings, kinds=_FALLS, asks_wearer=_FALLS, device="band"),
-    "battery": Profile(BatteryMonitor, BatterySettings, kinds=KINDS, device="pack", grace=900.0),
+    "battery": Profile(
+        BatteryMonitor,
+        BatterySettings,
+        options={"chemistry": "A battery's cell chemistry.", "limits": "Your own, such as cell_max=3.65."},
+        kinds=KINDS,
+        device="pack",
+        grace=900.0,
+    ),
     "table": Profile(TableMonitor, timed=False),
     "custom": Profile(FixedRateMonitor),
 }
