@@ -30,6 +30,10 @@ _NO_MEMORY_CAP = (
     "this kernel ignores the service's memory cap (MemoryMax), as Raspberry Pi OS does; to enforce it, "
     "add cgroup_enable=memory to the line in /boot/firmware/cmdline.txt, and reboot"
 )
+_NO_BUTTON = (
+    "ask_wearer does nothing, because the band has not said that it has a button; leave the key out, "
+    "or check the band's button and, over MQTT, the broker's ACL"
+)
 
 
 class Finding(NamedTuple):
@@ -112,6 +116,10 @@ class _TriedStream:
     def fault(self) -> Fault | None:
         return self.link.fault or self.monitor.status.fault
 
+    @property
+    def has_button(self) -> bool:
+        return self.link.band is not None and self.link.band.answerable
+
     def problem(self) -> str | None:
         if fault := self.fault or self.shown:
             return fault.text
@@ -125,7 +133,7 @@ class _TriedStream:
         yield from self.monitor.status.notes
         if band and band.battery is not None:
             yield f"its battery is at {band.battery}%"
-        if band and band.answerable:
+        if self.has_button:
             yield "it has a button"
 
 
@@ -167,6 +175,9 @@ class _Trial(MonitorHost[StreamConfig]):
         for name, stream in streams.items():
             problem = stream.problem()
             yield Finding("FIX" if problem else "ok", name, problem or "; ".join(stream.facts()))
+            wants_to_ask = "ask_wearer" in stream.config.given and stream.config.ask_wearer
+            if wants_to_ask and not problem and not stream.has_button:
+                yield Finding("note", name, _NO_BUTTON)
 
     def _duration(self, seconds: float | None, patient: bool) -> float:
         streams = self._streams.values()

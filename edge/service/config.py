@@ -33,7 +33,9 @@ class StreamConfig(SourcedStream, frozen=True, kw_only=True, forbid_unknown_fiel
     ask_wearer: Annotated[float, Meta(ge=0, le=600)] = 30.0  # seconds to press "I am fine"; 0 never asks
 
     def useless_keys(self, card: Card) -> list[str]:
-        useful = {"display_names": self.wildcard, "ask_wearer": profile_of(card).asks_wearer}
+        (needs,) = check_sources([self])
+        can_ask = card.policy and profile_of(card).asks_wearer and needs.button
+        useful = {"display_names": self.wildcard, "ask_wearer": can_ask}
         return super().useless_keys(card) + [key for key in useful if not useful[key]]
 
 

@@ -53,7 +53,8 @@ class BleSource(DeviceSource):
         if band.rates and settings.rate not in band.rates:
             rates = ", ".join(f"{rate:g}" for rate in sorted(band.rates))
             raise UserError(f"a {band.title} has no rate of {settings.rate:g}; leave it out, or use: {rates}")
-        return Needs(f"the band {settings.address}", ("bluetooth",), ("bluetooth.service",))
+        button = band.decoder.has_button
+        return Needs(f"the band {settings.address}", ("bluetooth",), ("bluetooth.service",), button=button)
 
     def advise(self, topics_heard: set[str]) -> str | None:
         """The bands in range if this one was not heard, or the settings that fit a home-made one."""

@@ -65,7 +65,9 @@ class MqttSource(Source):
 
     @classmethod
     def needs(cls, config: SourcedStream) -> Needs:
-        return Needs(streams=config.max_streams if config.wildcard else 1)
+        assert config.mqtt
+        streams = config.max_streams if config.wildcard else 1
+        return Needs(streams=streams, button=config.mqtt.format != "values")  # those have no one topic
 
     def take(self, message: Message) -> None:
         if message.topic.endswith((_BUTTON, _BUZZER)) and self._take_from_band(message):

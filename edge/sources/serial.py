@@ -5,10 +5,11 @@ from typing import Any
 
 from edge.sources.device import CAPTURE, DeviceSource
 from edge.sources.source import Host, Needs, SourcedStream
-from firmware_bridge.errors import UserError
+from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.transports.port import Port, PortError
 from firmware_bridge.transports.serial_port import open_port, port_group
 from firmware_bridge.wire import make_decoder
+from firmware_bridge.wire.formats import FORMATS
 from firmware_bridge.wire.suggest import as_toml, looks_garbled, suggest
 
 _BAUDS = (115_200, 9600, 38_400, 57_600, 230_400, 460_800, 921_600, 19_200)
@@ -35,7 +36,10 @@ class SerialSource(DeviceSource):
         port, baud = config.serial.port, config.serial.baud
         if not 0 < baud < 1 << 31:
             raise UserError(f"{baud} is not a baud rate; give the device's, such as 115200")
-        return Needs(f"the port {port}", ("dialout", "plugdev", port_group(port)), _DRIVERS, terminals=True)
+        if config.serial.format not in FORMATS:
+            raise unknown("serial format", config.serial.format, FORMATS)
+        groups, button = ("dialout", "plugdev", port_group(port)), FORMATS[config.serial.format].has_button
+        return Needs(f"the port {port}", groups, _DRIVERS, terminals=True, button=button)
 
     def _open(self) -> Port:
         port = open_port(self._name, self._baud)

@@ -74,6 +74,7 @@ class Needs(NamedTuple):
     units: tuple[str, ...] = ()  # that systemd should start first
     terminals: bool = False  # whether it opens serial ports
     streams: int = 1  # at most
+    button: bool = True  # False if its format has no way to bring a wearer's answer
 
 
 class BrokerState(NamedTuple):

@@ -50,6 +50,8 @@ CHARGING = Trouble("charging", "the band is in its charger; put it on again")
 
 
 class Decoder(ABC):
+    has_button = False  # whether the format can carry a band's status, and so its wearer's answer
+
     def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
         """Raises UserError for settings that do not suit the format."""
         self.good = 0  # samples

@@ -30,6 +30,7 @@ def factors(signal: Signal) -> list[float]:
 
 class FramesDecoder(FrameDecoder):
     only_for = None
+    has_button = True
 
     def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
         self._size = 6 + 2 * len(signal.channels)

@@ -1,9 +1,12 @@
 """The short-lived commands, as users call them."""
 
+import itertools
 import json
 import re
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -113,6 +116,20 @@ def test_check_names_what_to_fix_and_the_settings_that_fit(tmp_path, broker, cab
         "2 to fix",
     ):
         assert expected in done.stdout
+
+
+def test_check_says_when_a_band_that_is_to_be_asked_has_no_button(tmp_path, broker, client, band):
+    stream = {"name": "wrist", "model": band["model"], "mqtt": {"topic": "band"}, "ask_wearer": 20}
+    command = [*EDGEFUSE, "check", write_config(tmp_path, broker.url, [stream]), "--seconds", "6"]
+    began = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:
+        for second in itertools.count():
+            rows = dict(zip(WRIST.channels, worn(1, seed=second).T.tolist(), strict=True))
+            client.publish("band", {"t": second, "rate": 25, **rows})
+            with suppress(subprocess.TimeoutExpired):
+                check.wait(began + second + 1 - time.monotonic())
+                break
+        assert "note wrist: ask_wearer does nothing" in check.stdout.read()
 
 
 def test_record_saves_what_the_device_sent(tmp_path, cable, band):

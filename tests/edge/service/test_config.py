@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from edge.service.config import ConfigError, load_config
@@ -71,3 +73,21 @@ def test_a_key_that_would_do_nothing_is_an_error(tmp_path, line):
     (tmp_path / "c.toml").write_text(GOOD.replace('name = "wrist"', f'name = "wrist"\n{line}'))
     with pytest.raises(UserError, match=rf"stream 'wrist': {line[:9]}\w* does nothing"):
         load_models(load_config(tmp_path / "c.toml").streams[:1])
+
+
+@pytest.mark.parametrize(
+    ("source", "possible"),
+    [
+        ('serial = { port = "/dev/ttyACM0", format = "frames" }', True),
+        ('serial = { port = "/dev/ttyACM0", format = "csv" }', False),
+        ('ble = { address = "F2:34:56:78:AB:CD", format = "banglejs" }', True),
+        ('ble = { address = "F2:34:56:78:AB:CD", format = "polar" }', False),
+        ('mqtt = { topic = "bands/+" }', True),
+        ('mqtt = { topic = "band", format = "values" }', False),
+    ],
+)
+def test_ask_wearer_is_an_error_where_no_answer_could_come(tmp_path, source, possible):
+    stream = f'name = "wrist"\nmodel = "wrist-fall"\nask_wearer = 20\n{source}'
+    (tmp_path / "c.toml").write_text(f'node = "home"\n[[stream]]\n{stream}')
+    with nullcontext() if possible else pytest.raises(UserError, match="ask_wearer does nothing"):
+        load_models(load_config(tmp_path / "c.toml").streams)
