@@ -1,4 +1,4 @@
-"""Which channel a column heading or a label means, and in what unit."""
+"""Which channel a column heading or a label means, and in what unit; and the words for "no reading"."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from firmware_bridge.conventions.units import groups_of, unit_of, unit_scale
 from firmware_bridge.signals import Signal
+
+NO_READING = frozenset({"", "nan", "-nan", "none", "null", "unknown", "unavailable", "n/a"})
 
 _SENSORS = {
     "a": "a|gf|加速度|(total|(motion)?user|lin|linear|accelerometer)?(acc|accel|acceleration|accelerometer)",

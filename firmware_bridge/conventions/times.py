@@ -15,6 +15,7 @@ _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _HALF_DAYS = {"AM": 0, "PM": 12}
 _DAY = 86_400
 UNIX_TIME = 1e9  # seconds in 2001; later times and finer units give more
+MAX_UNIX_SECONDS = 1e11  # in the year 5138, so a larger Unix time is in a finer unit
 DAY_ORDERS = ("DMY", "MDY")
 
 
@@ -28,7 +29,11 @@ def _seconds(moment: datetime) -> float:
 
 def epoch_factor(stamp: float) -> float:
     """The length of a tick, for a Unix time that is too large to be in seconds; otherwise 1."""
-    return 1.0 if stamp < 1e11 else 1e-3 if stamp < 1e14 else 1e-6 if stamp < 1e17 else 1e-9
+    if stamp < MAX_UNIX_SECONDS:
+        return 1.0
+    if stamp < MAX_UNIX_SECONDS * 1e3:
+        return 1e-3
+    return 1e-6 if stamp < MAX_UNIX_SECONDS * 1e6 else 1e-9
 
 
 def pattern_reader(pattern: str) -> Callable[[str], float]:

@@ -1,4 +1,4 @@
-"""Units and scales: from a device's numbers to a signal's."""
+"""Units, scales and known sensors' presets: from a device's numbers to a signal's."""
 
 import math
 import re
@@ -11,6 +11,8 @@ from firmware_bridge.signals import WRIST, Signal
 
 Scales = Mapping[str, float | str]  # by channel or group: a factor, a ratio such as "1/4096", or a unit
 
+SKIP = "-"  # in a list of columns: one to ignore
+MORE = "..."  # last in a list of columns: ignore any that follow
 GRAVITY = 9.80665  # m/s2
 GROUPS: dict[str, tuple[str, ...]] = {
     "accel": WRIST.channels[:3],
@@ -23,6 +25,21 @@ GROUPS: dict[str, tuple[str, ...]] = {
 class Scale(NamedTuple):
     factor: float = 1.0
     offset: float = 0.0
+
+
+class Sensor(NamedTuple):
+    scales: Scales
+    columns: tuple[str, ...] = ()
+    rate: float | None = None
+
+
+SENSORS = {
+    "verisilicon": Sensor(
+        {"accel": "1/4096", "gyro": "1/16.4"}, ("gx", "gy", "gz", "ax", "ay", "az", MORE), 25
+    ),
+    "mpu6050": Sensor({"accel": "1/16384", "gyro": "1/131"}, WRIST.channels),
+    "si": Sensor({"accel": "m/s2", "gyro": "rad/s"}, WRIST.channels),
+}
 
 
 def _spelt(spellings: str, factor: float, offset: float = 0.0) -> dict[str, Scale]:
@@ -70,6 +87,16 @@ def unit_of(signal: Signal, channel: str) -> str:
 
 def groups_of(signal: Signal) -> dict[str, tuple[str, ...]]:
     return {name: members for name, members in GROUPS.items() if set(members) <= set(signal.channels)}
+
+
+def find_sensor(preset: str | None, signal: Signal) -> Sensor:
+    if preset is None:
+        return Sensor({})
+    if preset not in SENSORS:
+        raise unknown("preset", preset, SENSORS)
+    if "gyro" not in groups_of(signal):
+        raise UserError(f"the preset {preset!r} is for wrist data, not {signal.name}; remove it")
+    return SENSORS[preset]
 
 
 def resolve_scales(scales: Scales, signal: Signal) -> dict[str, Scale]:

@@ -9,8 +9,7 @@ import re
 from math import inf, isnan, nan
 from typing import Any
 
-from firmware_bridge.conventions.cells import DIGITS, FAMILY, PER_CELL
-from firmware_bridge.conventions.inputs import MAX_CELLS, CellUnits, PackInputs
+from firmware_bridge.conventions.cells import DIGITS, FAMILY, MAX_CELLS, PER_CELL, CellUnits, PackInputs
 from firmware_bridge.conventions.units import Scale
 from firmware_bridge.gateways.assembler import Assembler, GatewaySetup
 from firmware_bridge.gateways.latest import LatestReadings, Readings

@@ -11,8 +11,7 @@ from math import inf, isnan, nan
 
 import numpy as np
 
-from firmware_bridge.conventions.cells import DIGITS, FAMILY, PER_CELL, possible
-from firmware_bridge.conventions.inputs import MAX_CELLS, PackInputs
+from firmware_bridge.conventions.cells import DIGITS, FAMILY, MAX_CELLS, PER_CELL, PackInputs, possible
 from firmware_bridge.gateways.routes import Key
 from firmware_bridge.gateways.settings import DISCHARGE, Format
 from firmware_bridge.signals import BATTERY, Block, Numbered

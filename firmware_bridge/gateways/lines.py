@@ -5,7 +5,7 @@ from typing import Any
 
 from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.names import understand
-from firmware_bridge.conventions.sensors import MORE
+from firmware_bridge.conventions.units import MORE
 from firmware_bridge.gateways.payloads import MAX_ROWS, Unusable
 from firmware_bridge.signals import Signal
 

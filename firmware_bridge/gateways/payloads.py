@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from firmware_bridge.conventions.inputs import MAX_CELLS
+from firmware_bridge.conventions.cells import MAX_CELLS
 from firmware_bridge.conventions.times import epoch_factor, iso_seconds
 from firmware_bridge.conventions.units import Scale
 

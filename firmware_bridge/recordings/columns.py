@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple
 
-from firmware_bridge.conventions.cells import PER_CELL
-from firmware_bridge.conventions.inputs import MAX_CELLS
+from firmware_bridge.conventions.cells import MAX_CELLS, PER_CELL
 from firmware_bridge.conventions.names import Heading, bare, stated_unit, understand
-from firmware_bridge.conventions.sensors import MORE, SKIP, find_sensor
 from firmware_bridge.conventions.units import (
+    MORE,
+    SKIP,
     Scale,
     charging_positive,
+    find_sensor,
     groups_of,
     resolve_scales,
     unit_of,

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from firmware_bridge.conventions.rates import check_rate
-from firmware_bridge.conventions.sensors import SENSORS
+from firmware_bridge.conventions.units import SENSORS
 from firmware_bridge.errors import UserError
 from firmware_bridge.settings import convert_settings, read_toml
 

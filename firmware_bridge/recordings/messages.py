@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 from msgspec.structs import replace
 
-from firmware_bridge.conventions.sensors import find_sensor
+from firmware_bridge.conventions.units import find_sensor
 from firmware_bridge.errors import UserError
 from firmware_bridge.gateways import Assembler, Gateway, MqttSettings
 from firmware_bridge.recordings.files import File, read_pieces

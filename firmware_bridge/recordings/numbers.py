@@ -10,10 +10,11 @@ from unicodedata import normalize
 import msgspec
 import numpy as np
 
+from firmware_bridge.conventions.names import NO_READING
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 
-_MISSING = {"", "-", "--", "?", "na", "n/a", "null", "none", "unknown", "unavailable", "\\n"}
+_MISSING = NO_READING | {"-", "--", "?", "na", "\\n"}  # with what spreadsheets and databases write
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("'%\N{NO-BREAK SPACE}\u2019\u202f"))
 _END = 7e22  # stands for the end of a line among its numbers
 _decode = msgspec.json.Decoder(list[float]).decode

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from firmware_bridge.conventions.cells import DIGITS, FAMILY, PER_CELL
-from firmware_bridge.conventions.inputs import CellUnits, PackInputs
-from firmware_bridge.conventions.sensors import MORE, SKIP
-from firmware_bridge.conventions.units import GROUPS, Scale
+from firmware_bridge.conventions.cells import DIGITS, FAMILY, PER_CELL, CellUnits, PackInputs
+from firmware_bridge.conventions.units import GROUPS, MORE, SKIP, Scale
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.columns import Columns, find_heading
 from firmware_bridge.recordings.dejitter import dejittered

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from firmware_bridge.conventions.sensors import SENSORS, SKIP
-from firmware_bridge.conventions.units import GRAVITY
+from firmware_bridge.conventions.units import GRAVITY, SENSORS, SKIP
 from firmware_bridge.signals import WRIST, Floats, Signal
 from firmware_bridge.wire import witmotion
 from firmware_bridge.wire.decoder import WireSettings

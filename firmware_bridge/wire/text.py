@@ -8,12 +8,10 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from firmware_bridge.conventions.cells import PER_CELL
-from firmware_bridge.conventions.inputs import CellUnits
+from firmware_bridge.conventions.cells import PER_CELL, CellUnits
 from firmware_bridge.conventions.motion import MotionUnits, is_motion
 from firmware_bridge.conventions.names import understand
-from firmware_bridge.conventions.sensors import MORE, SKIP, find_sensor
-from firmware_bridge.conventions.units import Scale, resolve_scales
+from firmware_bridge.conventions.units import MORE, SKIP, Scale, find_sensor, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Block, Floats, Signal
 from firmware_bridge.transports.port import Packet
