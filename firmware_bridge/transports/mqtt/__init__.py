@@ -10,11 +10,9 @@ from firmware_bridge.transports.mqtt.inbox import (
     Published,
     Subscribed,
 )
-from firmware_bridge.transports.mqtt.network import MAX_PAYLOAD
 
 __all__ = [
     "BROKER_FILES",
-    "MAX_PAYLOAD",
     "Broker",
     "Connected",
     "Connection",

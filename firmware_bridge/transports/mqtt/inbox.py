@@ -5,7 +5,7 @@ waiting is flooding: its further messages wait in a lane of their own, are serve
 and are the first to be dropped. So a flood costs only the topic that causes it.
 """
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
 from threading import Lock
 from typing import NamedTuple
@@ -52,6 +52,21 @@ class Pressure(NamedTuple):
     flooding: set[str]  # the topics whose own messages were dropped or are late
 
 
+class _Usage:
+    """The bytes that waiting messages take, by topic and in all."""
+
+    def __init__(self) -> None:
+        self.by_topic: dict[str, int] = {}
+        self.total = 0
+
+    def count(self, message: Message, sign: int) -> None:
+        """`sign` is 1 for a message that comes, and -1 for one that leaves."""
+        change = sign * (len(message.payload) + len(message.topic) + _OVERHEAD)
+        self.total += change
+        if size := self.by_topic.pop(message.topic, 0) + change:
+            self.by_topic[message.topic] = size
+
+
 class Inbox:
     """One thread puts notices in, and another takes them out."""
 
@@ -62,11 +77,9 @@ class Inbox:
         self._reserved = reserved
         self._lock = Lock()
         self._queue: deque[Notice] = deque()
-        self._queued: Counter[str] = Counter()  # bytes in the common queue, by topic
         self._lanes: dict[str, deque[Message]] = {}
-        self._in_lane: Counter[str] = Counter()
-        self._queue_size = self._lanes_size = 0
-        self._shed: set[str] = set()
+        self._in_queue, self._in_lanes = _Usage(), _Usage()
+        self._shed: set[str] = set()  # the topics whose lanes have dropped a message since `pressure`
         self._overflowed = False
 
     def __len__(self) -> int:
@@ -76,9 +89,9 @@ class Inbox:
     def put(self, notices: Iterable[Notice]) -> None:
         with self._lock:
             for notice in notices:
-                if not isinstance(notice, Message) or notice.receipt:  # the broker bounds those
+                if not isinstance(notice, Message) or notice.receipt:  # these are few in number
                     self._queue.append(notice)
-                elif notice.topic in self._lanes or self._queued.get(notice.topic, 0) > _SHARE:
+                elif notice.topic in self._lanes or self._in_queue.by_topic.get(notice.topic, 0) > _SHARE:
                     self._put_in_lane(notice)
                 else:
                     self._put_in_queue(notice)
@@ -86,12 +99,13 @@ class Inbox:
     def take(self, most: int | None = None) -> list[Notice]:
         """Everything, or up to `most` notices from the common queue and a share from the lanes."""
         with self._lock:
-            notices = [self._queue.popleft() for _ in range(min(len(self._queue), most or len(self._queue)))]
+            count = min(most, len(self._queue)) if most else len(self._queue)
+            notices = [self._queue.popleft() for _ in range(count)]
             for notice in notices:
                 if isinstance(notice, Message) and not notice.receipt:
-                    self._queue_size -= _uncount(self._queued, notice)
-            enough = self._lanes_size - _SHARE if most else 0
-            while self._lanes and not self._queue and self._lanes_size > enough:
+                    self._in_queue.count(notice, -1)
+            enough = self._in_lanes.total - _SHARE if most else 0
+            while self._lanes and not self._queue and self._in_lanes.total > enough:
                 notices.append(self._take_from_next_lane())
             return notices
 
@@ -99,35 +113,31 @@ class Inbox:
         """How the inbox has coped since the last call."""
         with self._lock:
             arrivals = (notice.arrived for notice in self._queue if isinstance(notice, Message))
-            flooding = self._shed | {
-                topic for topic, lane in self._lanes.items() if now - lane[0].arrived > LATE
-            }
             heard_until = next(arrivals, now)
             overloaded = self._overflowed or now - heard_until > LATE
+            late = {topic for topic, lane in self._lanes.items() if now - lane[0].arrived > LATE}
+            flooding = self._shed | late
             self._shed, self._overflowed = set(), False
             return Pressure(heard_until, overloaded, flooding)
 
     def _put_in_queue(self, message: Message) -> None:
-        if self._queue_size > self.capacity and (
-            self._queue_size > 2 * self.capacity or not self._reserved(message.topic)
-        ):
+        size = self._in_queue.total
+        if size > 2 * self.capacity or (size > self.capacity and not self._reserved(message.topic)):
             self.dropped += 1
             self._overflowed = True
             return
         self._queue.append(message)
-        self._queued[message.topic] += (size := _size(message))
-        self._queue_size += size
+        self._in_queue.count(message, 1)
 
     def _put_in_lane(self, message: Message) -> None:
         fair_size = CAPACITY // (len(self._lanes) or 1)
-        if self._in_lane[message.topic] > fair_size or self._lanes_size > 2 * CAPACITY:
+        if self._in_lanes.by_topic.get(message.topic, 0) > fair_size or self._in_lanes.total > 2 * CAPACITY:
             self.dropped += 1
-            if len(self._shed) < CAPACITY // _OVERHEAD:  # nobody may be asking
+            if len(self._shed) < CAPACITY // _OVERHEAD:  # it has a cap, in case nobody calls `pressure`
                 self._shed.add(message.topic)
             return
         self._lanes.setdefault(message.topic, deque()).append(message)
-        self._in_lane[message.topic] += (size := _size(message))
-        self._lanes_size += size
+        self._in_lanes.count(message, 1)
 
     def _take_from_next_lane(self) -> Message:
         topic = next(iter(self._lanes))
@@ -135,16 +145,5 @@ class Inbox:
         message = lane.popleft()
         if lane:
             self._lanes[topic] = lane  # it goes to the back
-        self._lanes_size -= _uncount(self._in_lane, message)
+        self._in_lanes.count(message, -1)
         return message
-
-
-def _size(message: Message) -> int:
-    return len(message.payload) + len(message.topic) + _OVERHEAD
-
-
-def _uncount(sizes: Counter[str], message: Message) -> int:
-    size = _size(message)
-    if left := sizes.pop(message.topic) - size:
-        sizes[message.topic] = left
-    return size

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from firmware_bridge.transports.mqtt import MAX_PAYLOAD, Broker, Connection, Message, Published, Subscribed
+from firmware_bridge.transports.mqtt import Broker, Connection, Message, Published, Subscribed
+from firmware_bridge.transports.mqtt.connection import MAX_PAYLOAD
 from tests.harness import Mosquitto, wait_until
 
 
