@@ -37,8 +37,10 @@ class Subscriptions:
         return any(self._qos[found] for found in self._matcher.iter_match(topic))
 
     def _within_another(self, topic: str) -> bool:
-        wider = (found for found in self._matcher.iter_match(topic) if found != topic)
-        return any(found.endswith("#") or not topic.endswith("#") for found in wider)
+        others = [found for found in self._matcher.iter_match(topic) if found != topic]
+        if topic.endswith("#"):  # the matcher lets a + match it, but only a # that comes as early covers it
+            return any(found.endswith("#") and found.count("/") <= topic.count("/") for found in others)
+        return bool(others)
 
     def _options(self, client: paho.Client, topic: str) -> Any:
         if client.protocol != paho.MQTTv5:

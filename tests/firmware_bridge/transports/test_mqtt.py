@@ -42,6 +42,14 @@ def test_filters_within_one_another_give_a_message_once(broker):
         assert [topic for topic, _ in heard_until_the_end(connection)] == ["a/b", "a/b/d", "b/b/c"]
 
 
+@pytest.mark.parametrize("filters", [("a/#", "a/+/#"), ("#", "+/#"), ("a/#", "a/+"), ("a/+/#", "a/+")])
+def test_of_two_filters_that_match_each_others_text_the_wider_is_kept(broker, filters):
+    with Connection(Broker(url=broker.url), subscriptions=[(topic, 0) for topic in filters]) as connection:
+        subscribed(connection)
+        connection.publish("a/b/c", b"1")
+        assert heard_until_the_end(connection) == [("a/b/c", b"1")]
+
+
 @pytest.mark.parametrize("limit", ["retain_available false", "max_qos 0", "max_packet_size 2048"])
 def test_a_brokers_limit_is_obeyed_and_named(tmp_path, limit):
     filters = [("a/+", 1), *((f"sensor/number/{number}/state", 0) for number in range(300))]
