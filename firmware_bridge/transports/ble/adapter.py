@@ -101,9 +101,7 @@ class Adapter:
             while True:
                 if not self._scanning or self._scanning.done():
                     self._scanning = asyncio.create_task(self._scan())
-                    # It may fail after all who wait have gone, which is no error to log.
-                    self._scanning.add_done_callback(lambda scan: scan.cancelled() or scan.exception())
-                device = await asyncio.shield(self._scanning)
+                device = await _shared_result(self._scanning)
                 if not device or device.address == address:
                     return device
         finally:
@@ -123,7 +121,7 @@ class Adapter:
     async def _still_connected(self, address: str) -> BLEDevice | None:
         """BlueZ keeps a connection whose program was killed, and a connected device does not advertise."""
         try:
-            bus = await asyncio.shield(self._watching)
+            bus = await _shared_result(self._watching)
         except Exception:
             self._retire()
             raise
@@ -153,6 +151,19 @@ class Adapter:
             Adapter._current = None
             for attempt in self.attempts - {asyncio.current_task(self.loop)}:
                 attempt.cancel()
+
+
+async def _shared_result[Result](task: asyncio.Task[Result]) -> Result:
+    """Wait for a task that several attempts share, and that goes on if this one is cancelled.
+
+    It may fail after all who wait have gone. That is no error, but `asyncio.shield` would log it as one.
+    """
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # asking marks it as seen
+        raise
+    return task.result()
 
 
 def scan(seconds: float) -> list[Advertisement]:
