@@ -139,7 +139,7 @@ def paced(blocks: Iterable[Block], speed: float, step: int = 1) -> Iterator[Bloc
         due = elapsed + pauses.cumsum() / speed
         elapsed, last = float(due[-1]), t[-1]
         while at < len(t):
-            time.sleep(max(0.0, start + due[min(at + step, len(t)) - 1] - time.monotonic()))
+            time.sleep(max(0.0, start + due.item(min(at + step, len(t)) - 1) - time.monotonic()))
             ready = int(np.searchsorted(due, time.monotonic() - start, "right")) - at
             stop = at + max(step, ready - ready % step)
             yield block.rows(slice(at, stop))

@@ -18,6 +18,11 @@ class Signal(NamedTuple):
     fixed_rate: bool = True  # whether whole samples come evenly; otherwise they come at any time, with holes
     optional: tuple[str, ...] = ()  # channels that a sensor may lack altogether, which then hold NaN
 
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The channels that no sample lacks. They come first."""
+        return tuple(name for name in self.channels if name not in self.optional)
+
 
 class Numbered(NamedTuple):
     """A pack's single cells, or its probes. The numbers ascend, and are the ones that its owner sees."""
