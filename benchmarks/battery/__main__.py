@@ -73,7 +73,7 @@ def varied(model, _, count=96):
     outcomes, delays = defaultdict(Counter), defaultdict(list)
     for number in range(count):
         cause = (*CAUSES, None, None)[number % 6]
-        block, chemistry, fault, _ = varied_storage(SEED + number, cause)
+        block, chemistry, fault = varied_storage(SEED + number, cause)
         raised = alerts(model, chemistry, block)
         outcomes[cause][outcome(raised, fault)] += 1
         if fault and (days := delay(raised, fault)) < np.inf:

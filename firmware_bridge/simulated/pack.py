@@ -1,15 +1,16 @@
-"""A seeded battery pack: equivalent-circuit cells in series, seen through coarse and fallible sensors.
+"""A seeded vehicle's pack: equivalent-circuit cells in series, seen through coarse and fallible sensors.
 
 Each cell is an open-circuit voltage, a resistance and one RC branch. The cells of a healthy pack differ in
 capacity, balance and resistance, wander from charge to charge, and age a little.
 """
 
+from math import ceil
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from firmware_bridge.signals import Block, Floats, Numbered
-from firmware_bridge.simulated.pack_duty import CHARGERS, Charger, Duty, make_duty
+from firmware_bridge.simulated.pack_duty import CHARGERS, DAY, Charger, Duty, make_duty
 
 FaultKind = Literal["short", "resistance", "capacity", "cooling", "voltage-sensor", "temperature-sensor"]
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
@@ -67,15 +68,14 @@ def simulate(
     drawn = CHARGERS[rng.integers(len(CHARGERS))], round(4 * 50 ** rng.random())
     duty = make_duty(rng, charger or drawn[0], charges, period, logged)
     count = cells or drawn[1]
-    kind, harm = None, np.zeros(len(duty.t))
-    if fault:
-        kind = fault.kind
-        harm = fault.size * np.clip((duty.t / 86_400 - fault.onset) / (fault.ramp or 1e-9), 0, 1)
+    kind = fault.kind if fault else None
+    harm = fault.size * ramp_up(duty.t, fault.onset, fault.ramp) if fault else np.zeros(len(duty.t))
 
     cold, warmer = _temperatures(rng, duty, charges)
     sound, harmed = _cell_voltages(rng, duty, chemistry, count, every_cell, cold, kind, harm)
+    heat: dict[FaultKind | None, Floats | float]
     heat = {"cooling": 9 + 7 * np.tanh(2 * duty.warmth), "temperature-sensor": 14.0, "short": 2.0}
-    hotter = heat.get(kind or "", 0.0) * harm
+    hotter = heat.get(kind, 0.0) * harm
     high, low = harmed.max(axis=0), harmed.min(axis=0)
     extra = np.column_stack([high - low - np.ptp(sound, axis=0), hotter])
 
@@ -87,7 +87,7 @@ def simulate(
     single, shift = None, 0
     if every_cell:
         shift = int(rng.integers(count))
-        single = Numbered(tuple(range(1, count + 1)), _read_cells(rng, duty, np.roll(harmed, shift, 0).T))
+        single = number_from_one(_read_cells(rng, duty, np.roll(harmed, shift, 0).T))
         samples[:, 3], samples[:, 4] = single.values.max(axis=1), single.values.min(axis=1)
     if glitches:
         _glitch(rng, samples)
@@ -96,28 +96,35 @@ def simulate(
 
 def demo_life() -> Life:
     """A pack that is learned, stays well for some days, develops a short, and at last runs away."""
-    life = simulate(
-        1,
-        charges=16,
-        fault=PackFault("short", 9, 6, 0.6),
-        charger="stepped",
-        cells=96,
-        logged=9000,
-        glitches=False,
-    )
+    fault = PackFault("short", 9, 6, 0.6)
+    life = simulate(1, charges=16, fault=fault, charger="stepped", cells=96, logged=9000, glitches=False)
     samples, t = life.block
-    assert t is not None
     seconds = np.arange(1.0, 41.0) * 5
     burning = np.tile(samples[-1], (len(seconds), 1))
     progress = np.clip((seconds - 100) / 100, 0, 1) ** 2
-    burning[:, 1] = 0
-    burning[:, 0] -= (1.8 * progress).round(1)
-    burning[:, 4] -= (1.8 * progress).round(3)
-    burning[:, 5] += (85 * progress).round()
+    voltage, current, _, _, cell_min, temp_max, _ = burning.T
+    volts, degrees = 1.8 * progress, 85 * progress
+    current[:] = 0
+    voltage -= volts.round(1)
+    cell_min -= volts.round(3)
+    temp_max += degrees.round()
     block = Block(np.vstack([samples, burning]), np.concatenate([t, t[-1] + seconds]))
-    return Life(
-        block, life.chemistry, np.vstack([life.extra, life.extra[-1] + np.outer(progress, (1.8, 85))])
-    )
+    extra = np.vstack([life.extra, life.extra[-1] + np.column_stack([volts, degrees])])
+    return Life(block, life.chemistry, extra)
+
+
+def ramp_up(t: Floats, day: float, days: float) -> Floats:
+    """The share of its size that a fault has reached, if it begins on `day` and grows for `days`."""
+    return np.clip((t / DAY - day) / (days or 1e-9), 0, 1)
+
+
+def in_steps(values: Floats, step: Floats | float) -> Floats:
+    """As a sensor reads them that counts in `step`."""
+    return np.asarray((values / step).round() * step).round(3)
+
+
+def number_from_one(values: Floats) -> Numbered:
+    return Numbered(tuple(range(1, values.shape[1] + 1)), values)
 
 
 def _each_cycle(duty: Duty, values: Floats) -> Floats:
@@ -157,7 +164,7 @@ def _cell_voltages(
 
     lfp, charges = chemistry == "lfp", int(duty.cycle[-1]) + 1
     # Where each cell is seen, one that is several percent behind or that strays alone is a true finding.
-    widest, strays = (0.016, -(-count // 4)) if every_cell else (0.056, 1)
+    widest, strays = (0.016, ceil(count / 4)) if every_cell else (0.056, 1)
     ageing = rng.uniform(0, 0.008) * duty.cycle / charges  # healthy cells part by up to 1% a month
     balance = scatter(1) * (0.004 * (widest / 0.004) ** rng.random() + ageing)
     balance += scatter(0.004) * _each_cycle(duty, rng.normal(size=charges))
@@ -169,12 +176,12 @@ def _cell_voltages(
     sign = rng.choice([-1, 1])
 
     def voltages(cells: slice, kind: FaultKind | None) -> Floats:
-        amount = {kind: harm}.get
-        left = capacity[cells] * (1 - 0.25 * amount("capacity", 0.0))
-        soc = 1 - (1 - duty.soc) / left + balance[cells] - 0.12 * amount("short", 0.0)
+        amount = {each: harm if each == kind else 0.0 for each in FAULTS}
+        left = capacity[cells] * (1 - 0.25 * amount["capacity"])
+        soc = 1 - (1 - duty.soc) / left + balance[cells] - 0.12 * amount["short"]
         volts = np.interp(soc, SOC_KNOTS, OPEN_CIRCUIT[chemistry]) + offsets[cells]
-        volts += drop * resistance[cells] * (1 + 2 * amount("resistance", 0.0))
-        return np.asarray(volts + sign * 0.1 * amount("voltage-sensor", 0.0))
+        volts += drop * resistance[cells] * (1 + 2 * amount["resistance"])
+        return np.asarray(volts + sign * 0.1 * amount["voltage-sensor"])
 
     sound = voltages(slice(None), None)
     sound[-strays:] -= stray
@@ -189,7 +196,7 @@ def _sense(rng: np.random.Generator, duty: Duty, truth: Floats) -> Floats:
     truth[:, 4] -= skew / 2 + rng.normal(0, 0.0006, rows)
     volts, degrees = rng.choice([0.001, 0.001, 0.001, 0.002, 0.005, 0.01]), rng.choice([0.1, 0.5, 1, 1])
     steps = np.array([0.1, 0.1, rng.choice([0.1, 1]), volts, volts, degrees, degrees])
-    samples: Floats = ((truth / steps).round() * steps).round(3)
+    samples = in_steps(truth, steps)
     samples[:, 3] = samples[:, 3:5].max(axis=1)
     return samples
 
@@ -200,8 +207,7 @@ def _read_cells(rng: np.random.Generator, duty: Duty, volts: Floats) -> Floats:
     skew = rng.uniform(0, 0.02) * duty.swing[:, None] * rng.normal(size=(len(volts), module[-1] + 1))
     boards = rng.normal(0, rng.uniform(0, 0.002), module[-1] + 1)
     noisy = volts + (skew + boards)[:, module] + rng.normal(0, rng.uniform(0.0005, 0.003), volts.shape)
-    step = rng.choice([0.001, 0.001, 0.002, 0.005, 0.01])
-    return np.asarray(((noisy / step).round() * step).round(3))
+    return in_steps(noisy, rng.choice([0.001, 0.001, 0.002, 0.005, 0.01]))
 
 
 def _glitch(rng: np.random.Generator, samples: Floats) -> None:

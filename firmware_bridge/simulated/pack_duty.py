@@ -1,6 +1,6 @@
-"""How a simulated pack is used: discharges, rests and charges, and which parts of them get logged."""
+"""How a simulated vehicle's pack is used: discharges, rests and charges, and which parts get logged."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from firmware_bridge.signals import Floats
 
 Charger = Literal["steady", "stepped", "solar"]
-CHARGERS: tuple[Charger, ...] = ("steady", "stepped", "solar")
+CHARGERS: tuple[Charger, ...] = get_args(Charger)
+DAY = 86_400
 
 
 class Duty(NamedTuple):
@@ -34,20 +35,17 @@ def make_duty(rng: np.random.Generator, charger: Charger, charges: int, period: 
         rate = usual * rng.uniform(0.85, 1.15) if rng.random() < 0.8 else rng.uniform(0.1, 1.0)
         use = _discharge(rng, soc - low, period, moving=charger != "solar")
         rest = np.zeros(round(rng.uniform(120, 900) / period))
-        soc += use.sum() * period / 3600
+        soc += float(use.sum()) * period / 3600
         charge = _charge(rng, charger, rate, soc, high, period)
         current = np.concatenate([use, rest, charge])
         levels = soc + (np.cumsum(current) - use.sum()) * period / 3600
-        soc = levels[-1]
+        soc = float(levels[-1])
+        logged_use = _stretch(rng, len(use), logged / 2 / period)
         keep = np.concatenate(
-            [
-                _stretch(rng, len(use), logged / 2 / period),
-                np.ones(len(rest), bool),
-                _stretch(rng, len(charge), logged / period),
-            ]
+            [logged_use, np.ones(len(rest), bool), _stretch(rng, len(charge), logged / period)]
         )
         day = Duty(
-            t=cycle * 86_400 + np.arange(len(current)) * period,
+            t=cycle * DAY + np.arange(len(current)) * period,
             cycle=np.full(len(current), float(cycle)),
             soc=levels,
             current=current,
@@ -91,6 +89,7 @@ def _charge(
 
 
 def _stretch(rng: np.random.Generator, rows: int, longest: float) -> NDArray[np.bool_]:
+    """Marks one unbroken run of the rows, at random."""
     length = min(rows, round(longest * rng.uniform(0.3, 1)))
     start = rng.integers(rows - length + 1)
     return (np.arange(rows) >= start) & (np.arange(rows) < start + length)

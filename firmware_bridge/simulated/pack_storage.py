@@ -8,15 +8,14 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from firmware_bridge.signals import Block, Floats, Numbered
-from firmware_bridge.simulated.pack import OPEN_CIRCUIT, SOC_KNOTS
-from firmware_bridge.simulated.pack_duty import lag
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.simulated.pack import OPEN_CIRCUIT, SOC_KNOTS, in_steps, number_from_one, ramp_up
+from firmware_bridge.simulated.pack_duty import DAY, lag
 
 Cause = Literal["self_discharge", "resistance", "capacity", "sense_wire"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 Use = Literal["solar", "tariff", "float"]
 
-_DAY = 86_400
 _TAPER = 600.0  # seconds in which a charger at constant voltage closes most of what is left
 _ABSORPTION = 2 * 3600.0  # seconds at the top, before the charger drops to its float voltage
 # A cell's volts: the charger's aim, its float, the BMS's cut-off, and where the balancer starts.
@@ -35,14 +34,6 @@ class CellFault(NamedTuple):
     size: float  # amperes of leak, ohms, the share of capacity lost, or volts moved to the next cell
     day: float
     cell: int = 7  # counted from 1
-    ramp: float = 0.0  # the days that it takes to reach its size
-
-
-class StorageLife(NamedTuple):
-    block: Block
-    chemistry: str
-    fault: CellFault | None
-    options: dict[str, Any]  # the rest of what `simulate_storage` was given
 
 
 def simulate_storage(
@@ -61,13 +52,12 @@ def simulate_storage(
 ) -> Block:
     """`balancer` is in amperes. In `winter` the sun and the warmth fade, and a pad heats one end."""
     rng = np.random.default_rng(seed)
-    t = np.arange(0, days * _DAY, period)
-    cold = np.clip((t / _DAY - 8) / 10, 0, 1) * winter
+    t = np.arange(0, days * DAY, period)
+    cold = ramp_up(t, 8, 10) if winter else np.zeros(len(t))
     harm = dict.fromkeys(CAUSES, np.zeros((len(t), 1)))
-    chosen = np.arange(cells) == (fault.cell - 1 if fault else -1)
     if fault:
-        grown = np.clip((t / _DAY - fault.day) / (fault.ramp or 1e-9), 0, 1)
-        harm[fault.cause] = np.outer(fault.size * grown, chosen)
+        chosen = np.arange(cells) == fault.cell - 1
+        harm[fault.cause] = np.outer(fault.size * ramp_up(t, fault.day, 0), chosen)
 
     knots = np.array(SOC_KNOTS)
     knots = np.where(knots > 0.9, 1 - (1 - knots) * rng.uniform(0.5, 1), knots)  # some knees are sharper
@@ -91,24 +81,22 @@ def simulate_storage(
     total = volts.sum(axis=1)
     volts += harm["sense_wire"] - np.roll(harm["sense_wire"], 1, axis=1)
     volts += rng.normal(0, rng.uniform(0.0005, 0.003), volts.shape)
-    volts = ((volts / resolution).round() * resolution).round(3)
+    volts = in_steps(volts, resolution)
     gauge = (100 * soc.mean(axis=1) + rng.uniform(0, 3)).clip(0, 100).round()
     extremes = [pick(each, axis=1) for each in (volts, probes) for pick in (np.max, np.min)]
     samples = np.column_stack([total.round(2), current.round(1), gauge, *extremes])
-    return Block(
-        samples, t, *(Numbered(tuple(range(1, each.shape[1] + 1)), each) for each in (volts, probes))
-    )
+    return Block(samples, t, number_from_one(volts), number_from_one(probes))
 
 
 def _supply(rng: np.random.Generator, t: Floats, use: Use, cold: Floats) -> Floats:
     """The current on offer, in C: the sun or the cheap hours less the house, or a mains charger."""
     if use == "float":
         return np.full(len(t), 0.1)
-    day, slot = (t // _DAY).astype(int), (t // 1200).astype(int)
+    day, slot = (t // DAY).astype(int), (t // 1200).astype(int)
     weather = rng.uniform(0.35, 1, day[-1] + 1)[day] * rng.uniform(0.7, 1, slot[-1] + 1)[slot]
-    sun = rng.uniform(0.2, 0.3) * weather * (1 - 0.5 * cold) * np.sin(2 * np.pi * (t / _DAY - 0.25)).clip(0)
+    sun = rng.uniform(0.2, 0.3) * weather * (1 - 0.5 * cold) * np.sin(2 * np.pi * (t / DAY - 0.25)).clip(0)
     if use == "tariff":
-        sun = rng.uniform(0.15, 0.4) * (t % _DAY < 5 * 3600)
+        sun = rng.uniform(0.15, 0.4) * (t % DAY < 5 * 3600)
     appliances = rng.uniform(0.04, 0.2, slot[-1] + 1) * (rng.random(slot[-1] + 1) < 0.12)
     return np.asarray(sun - rng.uniform(0.008, 0.02) - appliances[slot])
 
@@ -151,15 +139,17 @@ def _charge(
 
 def _temperatures(rng: np.random.Generator, t: Floats, c_rate: Floats, cold: Floats, period: float) -> Floats:
     """Rows by four probes. The first lies on a heating pad, whose thermostat cycles in the cold."""
-    room = rng.uniform(17, 26) * (1 - 0.85 * cold) + 2 * np.sin(2 * np.pi * (t / _DAY - 0.35))
+    room = rng.uniform(17, 26) * (1 - 0.85 * cold) + 2 * np.sin(2 * np.pi * (t / DAY - 0.35))
     pad = (room < 6) & (t % 5400 < 5400 * (8 - room) / 10)
     heat = rng.uniform(10, 22) * np.outer(lag(pad * 1.0, 600 / period), (1, 0.35, 0.2, 0.15))
     own = np.outer(lag(c_rate**2, 3000 / period), rng.uniform(25, 45, 4))
     return np.asarray((room[:, None] + heat + own + rng.normal(0, 0.4, 4)).round(1))
 
 
-def varied_storage(seed: int, cause: Cause | None = None, days: float = 20) -> StorageLife:
-    """A pack of any size, chemistry, use and logger. Its fault begins in the middle of its life."""
+def varied_storage(
+    seed: int, cause: Cause | None = None, days: float = 20
+) -> tuple[Block, str, CellFault | None]:
+    """A pack of any size, use and logger, with its chemistry, and a fault that begins in mid-life."""
     rng = np.random.default_rng([seed, 1])
 
     def one_of(*options: Any) -> Any:
@@ -170,6 +160,8 @@ def varied_storage(seed: int, cause: Cause | None = None, days: float = 20) -> S
     # Capacity and resistance show only while current flows.
     uses = ("solar", "solar", "tariff", "solar" if cause in ("resistance", "capacity") else "float")
     options = {
+        "cells": cells,
+        "capacity": capacity,
         "use": one_of(*uses),
         "balancer": one_of(0, 0, 0.06, 0.15, 1, 2),
         "winter": one_of(False, False, False, True),
@@ -180,7 +172,4 @@ def varied_storage(seed: int, cause: Cause | None = None, days: float = 20) -> S
     least = dict(zip(CAUSES, (capacity / 1400, 0.14 / capacity, 0.15, 0.04), strict=True))
     size, day, cell = 2 ** rng.random(), days * rng.uniform(0.4, 0.5), int(rng.integers(1, cells))
     fault = CellFault(cause, least[cause] * size, day, cell) if cause else None
-    block = simulate_storage(
-        seed, chemistry, days=days, fault=fault, cells=cells, capacity=capacity, **options
-    )
-    return StorageLife(block, chemistry, fault, {"cells": cells, "capacity": capacity, **options})
+    return simulate_storage(seed, chemistry, days=days, fault=fault, **options), chemistry, fault

@@ -38,12 +38,10 @@ def _walking(t: Floats, random: Generator) -> Motion:
         (5 * np.sin(stride + 1), random.uniform(11, 17) * np.sin(stride), 6 * np.sin(stride + 2))
     )
     bounce = 0.16 * np.cos(2 * stride) + 0.06 * np.cos(4 * stride + 1) + 0.03 * np.cos(6 * stride)
-    push = np.column_stack((0.09 * np.sin(2 * stride), 0.04 * np.sin(stride), bounce)) + _wander(
-        t, random, 0.025, 6
-    )
-    return Motion(
-        (0, 70, 75), 0, 0.9, (swing + _wander(t, random, 2, 2)) * _fade(t, 0.8), push * _fade(t, 0.8)
-    )
+    push = np.column_stack((0.09 * np.sin(2 * stride), 0.04 * np.sin(stride), bounce))
+    push += _wander(t, random, 0.025, 6)
+    fade = _fade(t, 0.8)
+    return Motion((0, 70, 75), 0, 0.9, (swing + _wander(t, random, 2, 2)) * fade, push * fade)
 
 
 def _clapping(t: Floats, random: Generator) -> Motion:
@@ -68,43 +66,29 @@ def _sitting(t: Floats, random: Generator) -> Motion:
 def _falling(t: Floats, random: Generator) -> Motion:
     """A trip: the arm flies out as the body drops, the hand lands, the trunk follows, and the arm flops."""
     stumble = IMPACT - 0.75
-    sway = _bump(t, IMPACT - 0.4, 0.17) * (
-        random.uniform(-35, 35),
-        -random.uniform(25, 45),
-        random.uniform(-40, 40),
-    )
+    reach = (random.uniform(-35, 35), -random.uniform(25, 45), random.uniform(-40, 40))
+    sway = _bump(t, IMPACT - 0.4, 0.17) * reach
     sway += _wander(t, random, 7, 3) * _bump(t, IMPACT - 0.3, 0.3)
     push = _blow(t, stumble, 0.04, 5) * (-0.5, 0.1, 0.5) + _bump(t, IMPACT - 0.25, 0.15) * (0.3, 0, -0.8)
     # The hand, then the elbow and trunk, a rebound, and the arm coming to rest.
-    for after, size in (
-        (0, 5.0),
-        (0.14, 2.8),
-        (random.uniform(0.4, 0.55), 1.2),
-        (random.uniform(0.7, 0.95), 1.1),
-    ):
+    rebound, resting = random.uniform(0.4, 0.55), random.uniform(0.7, 0.95)
+    for after, size in ((0, 5.0), (0.14, 2.8), (rebound, 1.2), (resting, 1.1)):
         at, blow = IMPACT + after, size * random.uniform(0.85, 1.2)
-        push += (
-            _blow(t, at, 0.03, 7)
-            * blow
-            * np.array((random.uniform(-0.7, 0), random.uniform(-0.5, 0.5), 0.85))
-        )
+        direction = np.array((random.uniform(-0.7, 0), random.uniform(-0.5, 0.5), 0.85))
+        push += _blow(t, at, 0.03, 7) * blow * direction
         sway += _blow(t, at + 0.04, 0.05, 4) * blow * random.choice((-1, 1), 3) * (1.5, 1.2, 5)
     settling = _bump(t, IMPACT + 0.45, 0.35)
     sway += _wander(t, random, 6, 4) * settling + _wander(t, random, 0.15, 0.5)
     push += _wander(t, random, 0.25, 10) * settling
-    pose = (
-        random.uniform(-60, 60),
-        random.uniform(-10, 10),
-        random.choice((-25, 160)) + random.uniform(-25, 25),
-    )
-    return Motion(pose, stumble, 1.2, sway, push)
+    heading, pitch = random.uniform(-60, 60), random.uniform(-10, 10)
+    roll = random.choice((-25, 160)) + random.uniform(-25, 25)
+    return Motion((heading, pitch, roll), stumble, 1.2, sway, push)
 
 
 def _lying(t: Floats, random: Generator) -> Motion:
     breath = 0.2 * np.sin(2 * np.pi * 0.27 * t)[:, None]
-    return Motion(
-        (np.nan, 0, np.nan), 0, 2.5, breath + _wander(t, random, 0.12, 1), _wander(t, random, 0.002, 4)
-    )
+    sway = breath + _wander(t, random, 0.12, 1)
+    return Motion((np.nan, 0, np.nan), 0, 2.5, sway, _wander(t, random, 0.002, 4))  # NaN keeps that angle
 
 
 SCENES: dict[str, Callable[[Floats, Generator], Motion]] = {
