@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 
 NOTABLE_DEGREES = 6.0  # as `Chemistry.notable` and `gross`, for the spread of temperatures
@@ -68,12 +67,7 @@ CHEMISTRIES = {each.name: each for each in (
     ),
 )}
 # fmt: on
-
-
-def chemistry_named(name: str | None) -> Chemistry:
-    if name not in CHEMISTRIES:
-        raise UserError(
-            'a battery\'s safe voltages depend on its cells: set chemistry = "nmc", "lfp", "lto" or '
-            '"sodium-ion" for the stream, or give --chemistry'
-        )
-    return CHEMISTRIES[name]
+NO_CHEMISTRY = (
+    'a battery\'s safe voltages depend on its cells: set chemistry = "nmc", "lfp", "lto" or "sodium-ion" for '
+    "the stream, or give --chemistry"
+)

@@ -18,7 +18,7 @@ from edge.signals.battery import kinds
 from edge.signals.battery.alerts import PackAlert, Standing
 from edge.signals.battery.cells.cases import CellNews
 from edge.signals.battery.cells.judge import CellJudge, SavedCells
-from edge.signals.battery.chemistry import chemistry_named
+from edge.signals.battery.chemistry import CHEMISTRIES, NO_CHEMISTRY
 from edge.signals.battery.findings import CELLS, Evidence, Findings, PackFinding
 from edge.signals.battery.limits import Breach, Limits
 from edge.signals.battery.reader import PackReader
@@ -50,7 +50,9 @@ class BatteryMonitor(Monitor):
     def __init__(
         self, engine: Engine, model: Model, settings: BatterySettings, rate: float | None, every_window: bool
     ) -> None:
-        self._chemistry = chemistry = chemistry_named(settings.chemistry)
+        if settings.chemistry is None:
+            raise UserError(NO_CHEMISTRY)
+        self._chemistry = chemistry = CHEMISTRIES[settings.chemistry]
         card = model.card
         if not (card.state and card.policy and card.reads == BATTERY):
             raise UserError(

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from edge.core.card import Card
-from edge.signals.battery.chemistry import chemistry_named
+from edge.signals.battery.chemistry import CHEMISTRIES
 from edge.signals.battery.findings import Evidence, Findings
 from edge.signals.battery.readings import CELL_MAX, CELL_MIN, TEMP_MAX, TEMP_MIN, screen
 from edge.signals.battery.windows import LAYOUT, Context, Extras
@@ -44,7 +44,7 @@ class BatteryTask(Task):
         return goal.signal == BATTERY
 
     def prepare(self, recordings: Sequence[Recording], recipe: Recipe | None = None) -> list[Recording]:
-        packs = recorded_packs(recordings)
+        packs = recorded_packs(recordings, self.goal.options.get("--chemistry"))
         simulated = "simulated" in self.goal.options
         if not isinstance(recipe, BatteryRecipe):
             return [*packs, *(simulated_packs(*_TRIAL) if simulated else ())]
@@ -79,7 +79,7 @@ class BatteryTask(Task):
 
     def alerts(self, card: Card, recording: Recording, windows: Windows, threshold: float) -> Indices:
         """The monitor asks about a cell only while it is news, so the first such high score is an alert."""
-        findings = Findings(chemistry_named(self.settings(recording)["chemistry"]))
+        findings = Findings(CHEMISTRIES[self.settings(recording)["chemistry"]])
         high, of_cell = windows["scores"][:, 1] >= threshold, windows["of_cell"][:, 0] > 0
         fired, high = np.flatnonzero(high & of_cell)[:1].tolist(), (high & ~of_cell).tolist()
         for place in range(max(np.flatnonzero(high), default=-1) + 1):
@@ -96,7 +96,7 @@ class BatteryTask(Task):
     def chart(self, card: Card, recording: Recording, moment: float) -> Chart:
         """The spreads over the pack's whole life."""
         samples, t = recording.load().rows(slice(None, None, recording.rows // _MOST_POINTS + 1))
-        chemistry = chemistry_named(self.settings(recording)["chemistry"])
+        chemistry = CHEMISTRIES[self.settings(recording)["chemistry"]]
         rows, days = np.array([screen(row, chemistry) for row in samples.tolist()]), (t - moment) / _DAY
         lines = [
             Line("cell spread, 10 mV", days, 100 * (rows[:, CELL_MAX] - rows[:, CELL_MIN])),

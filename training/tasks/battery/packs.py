@@ -1,15 +1,18 @@
 """Whole lives of packs: a user's recordings joined up, copies with faults added, and simulated ones."""
 
+import fnmatch
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, product
+from pathlib import Path
 
 import numpy as np
 
-from edge.signals.battery.chemistry import CHEMISTRIES, NOTABLE_DEGREES, chemistry_named
+from edge.signals.battery.chemistry import CHEMISTRIES, NO_CHEMISTRY, NOTABLE_DEGREES
 from edge.signals.battery.readings import CELL_MAX, CELL_MIN, TEMP_MAX, screen
+from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Block, Floats, join_blocks
 from firmware_bridge.simulated.pack import FAULTS as SIMULATED_FAULTS
 from firmware_bridge.simulated.pack import PackFault, simulate
@@ -34,19 +37,20 @@ class Pack(Recording):
     number: int = 0  # among the simulated ones
 
 
-def recorded_packs(recordings: Sequence[Recording]) -> list[Pack]:
+def recorded_packs(recordings: Sequence[Recording], chemistry_option: str | None) -> list[Pack]:
     """A group's recordings are joined into one life, as far as they follow each other in time."""
     some_normal = any(each.labelled_by == BY_FOLDER and not each.spans for each in recordings)
+    chemistries = {
+        _read_folder(each, some_normal): _chemistry_of(each, chemistry_option) for each in recordings
+    }
     groups: dict[str, list[list[Recording]]] = defaultdict(list)
-    for each in sorted((_understood(each, some_normal) for each in recordings), key=lambda each: each.start):
+    for each in sorted(chemistries, key=lambda each: each.start):
         if life := next((life for life in groups[each.group] if life[-1].end < each.start), None):
             life.append(each)
         else:
             groups[each.group].append([each])
     lives = [life for _, lives in sorted(groups.items()) for life in lives]
-    return _make(
-        [partial(_joined, life, chemistry_named(life[0].settings.get("chemistry")).name) for life in lives]
-    )
+    return _make([partial(_joined, life, chemistries[life[0]]) for life in lives])
 
 
 def worsened(packs: Sequence[Pack], copies: int, seed: int) -> list[Pack]:
@@ -64,7 +68,22 @@ def _make(makers: Sequence[Reader]) -> list[Pack]:
     return [pack for pack in chain.from_iterable(made) if isinstance(pack, Pack)]
 
 
-def _understood(recording: Recording, some_normal: bool) -> Recording:
+def _chemistry_of(recording: Recording, option: str | None) -> str:
+    """A pattern in `--chemistry` matches a group, a folder or a file. A name without one is for the rest."""
+    if not option:
+        raise UserError(NO_CHEMISTRY)
+    path = Path(recording.name.lower())
+    names = (recording.group.lower(), path.stem, *path.parts)
+    choices = [choice.strip().rpartition("=") for choice in option.lower().split(",")]
+    for pattern, _, name in sorted(choices, key=lambda choice: not choice[0]):
+        if name not in CHEMISTRIES:
+            raise unknown("chemistry", name, CHEMISTRIES)
+        if fnmatch.filter(names, pattern or "*"):
+            return name
+    raise UserError(f"--chemistry does not cover {recording.name}; add it, as in {path.stem}=lfp")
+
+
+def _read_folder(recording: Recording, some_normal: bool) -> Recording:
     """A folder names a fault if it says so, or stands beside `normal`. Otherwise it names a pack."""
     if recording.labelled_by != BY_FOLDER or not recording.spans:
         return recording
@@ -95,7 +114,7 @@ def _joined(life: Sequence[Recording], chemistry: str) -> list[Recording]:
 
 
 def _worsened(pack: Pack, copy: int, seed: int) -> list[Recording]:
-    random, chemistry = np.random.default_rng([seed, copy, pack.rows]), chemistry_named(pack.chemistry)
+    random, chemistry = np.random.default_rng([seed, copy, pack.rows]), CHEMISTRIES[pack.chemistry]
     ways = {
         "low cell": (CELL_MIN, -chemistry.notable),
         "hot spot": (TEMP_MAX, NOTABLE_DEGREES),
@@ -133,7 +152,7 @@ def _vehicle(number: int, seed: int) -> list[Recording]:
 def _home(number: int, seed: int) -> list[Recording]:
     """Its fault is known from its first moment, but not how much it adds to the spread of any one window."""
     cause = CAUSES[number // 8 % len(CAUSES)] if number % 2 else None
-    block, chemistry, fault, _ = varied_storage(seed * 10_000 + number, cause, _DAYS)
+    block, chemistry, fault = varied_storage(seed * 10_000 + number, cause, _DAYS)
     _, t = block
     onset = fault.day * 86_400 if fault else np.inf
     spans = (Span(onset, t[-1], fault.cause, onset),) if fault else ()

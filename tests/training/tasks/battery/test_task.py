@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +82,7 @@ def test_folders_give_labels_and_join_one_packs_files(tmp_path, healthy):
     save(tmp_path / healthy / "shed.csv", *charges(1))
     save(tmp_path / "fault/van.csv", *charges(1))
     recordings = tidy(read_all([tmp_path], BATTERY, Layout(), Labelling()), "fault")
-    packs = recorded_packs([replace(each, settings={"chemistry": "nmc"}) for each in recordings])
+    packs = recorded_packs(recordings, "nmc")
     van, garage, shed = (next(p for p in packs if Path(p.name).stem == n) for n in ("van", "garage", "shed"))
     assert van.harm.all()
     assert not garage.harm.any()
