@@ -18,7 +18,7 @@ class Clock:
         self._tick = tick
         self._longest = max(0.5, 5 / rate) / tick  # the longest step, in ticks, that is not a jump
         self._last: float | None = None
-        self._offset = 0.0
+        self._offset = 0.0  # ticks that wraps and restarts have taken from the counter
         self._waiting: Floats | None = None
 
     def place(self, rows: Floats) -> tuple[Floats, Floats, int]:
@@ -26,7 +26,7 @@ class Clock:
         stamps = rows[:, 0]
         if self._last is None:
             self._last = float(stamps[0])
-        if self._waiting is None and self._follows(self._last, stamps[0]):
+        if self._waiting is None and 0 <= stamps[0] - self._last <= self._longest:
             steps = stamps[1:] - stamps[:-1]
             if not len(steps) or (steps.min() >= 0 and steps.max() <= self._longest):
                 self._last = float(stamps[-1])
@@ -36,7 +36,7 @@ class Clock:
             waiting, self._waiting = self._waiting, None
             if waiting is not None:
                 if self._wrap(self._last, row[0]) is None and self._wrap(waiting[0], row[0]) is not None:
-                    if waiting[0] < self._last:
+                    if waiting[0] < self._last:  # a restart becomes a gap of two long steps
                         self._offset += self._last - waiting[0] + 2 * round(self._longest + 1)
                     self._last = float(waiting[0])
                     kept.append(waiting)
@@ -51,12 +51,10 @@ class Clock:
             ticks.append(self._last + self._offset)
         return np.reshape(kept, (-1, rows.shape[1]))[:, 1:], np.array(ticks) * self._tick, dropped
 
-    def _follows(self, before: float, stamp: float) -> bool:
-        return bool(0 <= stamp - before <= self._longest)
-
     def _wrap(self, before: float, stamp: float) -> int | None:
         """What the counter lost between two stamps by wrapping, or None if it jumped."""
         for wrap in (0, *_WRAPS):
-            if self._follows(before, stamp + wrap) and (not wrap or wrap > 8 * self._longest):
+            # A counter that would wrap within eight long steps is too small to be this device's.
+            if 0 <= stamp + wrap - before <= self._longest and (not wrap or wrap > 8 * self._longest):
                 return wrap
         return None

@@ -73,7 +73,7 @@ class Decoder(ABC):
         """The port has been opened anew: forget what was under way."""
 
     def decode(self, packets: Sequence[Packet]) -> Block:
-        """Like `feed`, for a format that needs to know how the bytes came, or when."""
+        """Like `feed`. A format overrides it if it needs to know how the bytes came, or when."""
         return self.feed(self.join(packets))
 
     def join(self, packets: Sequence[Packet]) -> bytes:
@@ -98,32 +98,37 @@ class Decoder(ABC):
 
 class BinaryDecoder(Decoder):
     only_for: Signal | None = WRIST
+    factors: Sequence[float] = (1.0,) * 6  # what a count is worth on each channel, unless the settings say
 
-    def __init__(self, settings: WireSettings, signal: Signal, rate: float, factors: Sequence[float]) -> None:
-        """`factors` say what a count is worth on each channel, unless the settings do."""
+    def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
         if settings.preset or settings.columns:
             raise UserError(f"the {settings.format} format has a fixed layout; remove preset and columns")
         if self.only_for and self.only_for.channels != signal.channels:
             text = f"the {settings.format} format gives {self.only_for.name} data, not {signal.name}"
             raise UserError(f"{text}; use another format or model")
         super().__init__(settings, signal, rate)
-        usual = dict(zip(signal.channels, map(Scale, factors), strict=True))
+        usual = dict(zip(signal.channels, map(Scale, self.factors), strict=True))
         scales = usual | resolve_scales(settings.scales, signal)
         self._scale_by([scales[name] for name in signal.channels])
 
 
-class FrameDecoder(BinaryDecoder):
-    """Frames in a stream. Bytes between them count as bad by the frame's worth, but for the first."""
+class ByteStreamDecoder(BinaryDecoder):
+    """Frames that follow one another. Each frame's worth of other bytes between them counts as one bad."""
 
-    _size: int
+    _size: int  # of a usual frame
 
     def reset(self) -> None:
         self._tail = b""
-        self._skipped = -self._size  # the port may have been opened in the middle of a frame
+        self._skipped = -self._size  # the first are free, as the port may have opened in mid-frame
 
-    def _skip(self, count: int) -> None:
-        before, self._skipped = max(self._skipped, 0), self._skipped + count
-        self.bad += ceil(max(self._skipped, 0) / self._size) - ceil(before / self._size)
+    def _skip(self, data: bytes, at: int, first_byte: int, last: int) -> int:
+        """No frame begins `at`. Returns the next place where one may, or else `last`."""
+        found = data.find(first_byte, at + 1, last)
+        stop = last if found < 0 else found
+        counted = ceil(max(self._skipped, 0) / self._size)
+        self._skipped += stop - at
+        self.bad += ceil(max(self._skipped, 0) / self._size) - counted
+        return stop
 
 
 class PacketDecoder(BinaryDecoder):

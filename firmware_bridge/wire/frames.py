@@ -13,7 +13,7 @@ import numpy as np
 
 from firmware_bridge.signals import WRIST, Block, Floats, Signal
 from firmware_bridge.wire.clock import Clock
-from firmware_bridge.wire.decoder import CHARGING, BandStatus, FrameDecoder, WireSettings, to_counts
+from firmware_bridge.wire.decoder import CHARGING, BandStatus, ByteStreamDecoder, WireSettings, to_counts
 
 SYNC = b"\xa5\x5a"
 _SHORT, _STATUS = b"\xa5\x5b", b"\xa5\x5c"
@@ -21,22 +21,22 @@ _STATUS_BODY = struct.Struct("<3I2B")  # asked, fine, help, battery (255 if unkn
 _CHARGING, _BEHIND = 1, 2  # flags
 
 
-def factors(signal: Signal) -> list[float]:
+def _factors(signal: Signal) -> list[float]:
     """What a count is worth: 16 g and 2,048 deg/s at full scale."""
-    return (
-        [1 / 2048] * 3 + [1 / 16] * 3 if signal.channels == WRIST.channels else [1.0] * len(signal.channels)
-    )
+    if signal.channels == WRIST.channels:
+        return [1 / 2048] * 3 + [1 / 16] * 3
+    return [1.0] * len(signal.channels)
 
 
-class FramesDecoder(FrameDecoder):
+class FramesDecoder(ByteStreamDecoder):
     only_for = None
     has_button = True
 
     def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
-        self._size = 6 + 2 * len(signal.channels)
-        super().__init__(settings, signal, rate, factors(signal))
+        self._size, self.factors = 6 + 2 * len(signal.channels), _factors(signal)
+        super().__init__(settings, signal, rate)
         self._clock = Clock(1 / rate, rate)
-        self._required = len(signal.channels) - len(signal.optional)
+        self._required = len(signal.required)
         self._sizes = {SYNC: self._size, _SHORT: 6 + 2 * self._required, _STATUS: 4 + _STATUS_BODY.size}
         self._next_number: int | None = None
 
@@ -53,10 +53,7 @@ class FramesDecoder(FrameDecoder):
             if size and at + size > len(data):
                 break
             if not size or crc_hqx(body := data[at + 2 : at + size], 0xFFFF):
-                found = data.find(SYNC[0], at + 1, len(data) - 1)
-                skip = (len(data) - 1 if found < 0 else found) - at
-                self._skip(skip)
-                at += skip
+                at = self._skip(data, at, SYNC[0], len(data) - 1)
                 continue
             if kind == SYNC:
                 bodies.append(body)
@@ -71,7 +68,7 @@ class FramesDecoder(FrameDecoder):
 
     def _samples(self, bodies: list[bytes], short_rows: list[int]) -> Block:
         rows = np.frombuffer(b"".join(bodies), "<i2").reshape(len(bodies), -1)[:, :-1].astype(float)
-        rows[:, 0] %= 1 << 16
+        rows[:, 0] %= 1 << 16  # the sequence number has no sign
         if short_rows:
             rows[short_rows, 1 + self._required :] = np.nan
         self._next_number = (int(rows[-1, 0]) + 1) & 0xFFFF
@@ -89,6 +86,6 @@ class FramesDecoder(FrameDecoder):
 def encode(samples: Floats, sequence: Iterable[int], signal: Signal = WRIST) -> bytes:
     bodies = (
         (number & 0xFFFF).to_bytes(2, "little") + counts
-        for number, counts in zip(sequence, to_counts(samples, factors(signal)), strict=True)
+        for number, counts in zip(sequence, to_counts(samples, _factors(signal)), strict=True)
     )
     return b"".join(SYNC + body + crc_hqx(body, 0xFFFF).to_bytes(2, "big") for body in bodies)

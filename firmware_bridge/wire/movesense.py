@@ -19,8 +19,10 @@ _STAMP, _SAMPLE = 4, 36  # bytes
 
 
 class MovesenseDecoder(PacketDecoder):
+    factors = (1 / GRAVITY,) * 3 + (1.0,) * 3
+
     def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
-        super().__init__(settings, signal, rate, [1 / GRAVITY] * 3 + [1.0] * 3)
+        super().__init__(settings, signal, rate)
         self._clock = Clock(1e-3, rate)
 
     def reset(self) -> None:
@@ -34,7 +36,8 @@ class MovesenseDecoder(PacketDecoder):
     def _take(self, packet: bytes, now: float) -> Block | None:
         kind, body = packet[0], packet[2:]
         first_part, self._first_part = self._first_part, b""
-        self.bad += bool(first_part) and kind != _REST
+        if first_part and kind != _REST:
+            self.bad += 1
         if kind == _RESULT:
             return None
         if kind == _REST and first_part:

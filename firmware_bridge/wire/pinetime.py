@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firmware_bridge.signals import Block, Signal
+from firmware_bridge.signals import Block
 from firmware_bridge.transports.port import Packet
-from firmware_bridge.wire.decoder import PacketDecoder, WireSettings
+from firmware_bridge.wire.decoder import PacketDecoder
 
 _LATEST = 0.4  # seconds by which a sample may be late: the radio may have to send it again
 _EARLIEST = 1.0  # seconds by which the count may run ahead of the clock, and so shorten a later gap
@@ -17,17 +17,17 @@ _EARLIEST = 1.0  # seconds by which the count may run ahead of the clock, and so
 class PineTimeDecoder(PacketDecoder):
     """Samples carry no time. They are counted, and the count skips when the clock shows some missing."""
 
-    def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
-        super().__init__(settings, signal, rate, [1 / 1024] * 3 + [1.0] * 3)
-        self._origin: float | None = None
-        self._number = -1
+    factors = (1 / 1024,) * 3 + (1.0,) * 3
+    _origin: float | None = None  # when sample 0 was taken, by our clock
+    _number = -1  # of the newest sample
 
     def reset(self) -> None:
         """Nothing spans two packets."""
 
     def decode(self, packets: Sequence[Packet]) -> Block:
         """Samples that waited to be read were not lost: each was taken a period before the next, at least."""
-        times = np.array([time for time, _ in packets]) - (steps := np.arange(len(packets)) / self._rate)
+        steps = np.arange(len(packets)) / self._rate
+        times = np.array([time for time, _ in packets]) - steps
         times = np.minimum.accumulate(times[::-1])[::-1] + steps
         return super().decode([(time, data) for time, (_, data) in zip(times.tolist(), packets, strict=True)])
 

@@ -8,8 +8,8 @@ import struct
 
 import numpy as np
 
-from firmware_bridge.signals import Block, Floats, Signal
-from firmware_bridge.wire.decoder import CHARGING, PacketDecoder, Trouble, WireSettings
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.wire.decoder import CHARGING, PacketDecoder, Trouble
 
 _ACCEL, _GYRO = 2, 5
 _RANGES = {_ACCEL: 8, _GYRO: 2000}  # g and deg/s
@@ -23,9 +23,6 @@ _LONGEST_WAIT = 4.0  # seconds, after which an acceleration goes on without its 
 
 
 class PolarDecoder(PacketDecoder):
-    def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
-        super().__init__(settings, signal, rate, [1.0] * 6)
-
     def reset(self) -> None:
         self._counts_worth: dict[int, float] = {}  # by sensor, from the reply to its start
         self._waiting = {sensor: np.empty((0, 4)) for sensor in _RANGES}  # rows of t, x, y, z
@@ -68,10 +65,8 @@ class PolarDecoder(PacketDecoder):
         if status == _IN_CHARGER:
             self.trouble = CHARGING
         elif status and sensor == _ACCEL:
-            text = (
-                f"the band refuses to send (error {status}); put it in heart rate mode, with the blue light"
-            )
-            self.trouble = Trouble("wrong_device", text)
+            remedy = "put it in heart rate mode, with the blue light"
+            self.trouble = Trouble("wrong_device", f"the band refuses to send (error {status}); {remedy}")
         elif not status:
             self._counts_worth[sensor] = _factor(settings)
             if sensor == _ACCEL:
@@ -85,6 +80,7 @@ class PolarDecoder(PacketDecoder):
         return last - period * np.arange(count)[::-1]
 
     def _pair(self, longest_wait: float) -> Block | None:
+        """The accelerations that the rotations have caught up with, or that have waited that many seconds."""
         accel, gyro = self._waiting[_ACCEL], self._waiting[_GYRO]
         covered = gyro[-1, 0] + 0.25 / self._rate if len(gyro) else -np.inf
         ready = max(int(np.searchsorted(accel[:, 0], covered)), len(accel) - round(longest_wait * self._rate))
@@ -120,6 +116,7 @@ def _counts(kind: int, data: bytes) -> Floats:
         start, at = at + 2, at + 2 + (width * count + 7) // 8
         if at > len(data) or width > 32 or len(steps) > 3 * 1024:
             raise ValueError(width)
-        bits, mask, sign = int.from_bytes(data[start:at], "little"), (1 << width) - 1, 1 << width >> 1
-        steps += [((bits >> place * width & mask) ^ sign) - sign for place in range(count)]
+        bits, mask, sign = int.from_bytes(data[start:at], "little"), (1 << width) - 1, (1 << width) // 2
+        # Flipping the top bit, and then taking it away, turns two's complement into a signed number.
+        steps += [(((bits >> (place * width)) & mask) ^ sign) - sign for place in range(count)]
     return np.array(steps, float).reshape(-1, 3).cumsum(axis=0)

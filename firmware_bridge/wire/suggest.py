@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from firmware_bridge.conventions.rates import sample_period
 from firmware_bridge.conventions.units import GRAVITY, SENSORS, SKIP
 from firmware_bridge.signals import WRIST, Floats, Signal
 from firmware_bridge.wire import witmotion
 from firmware_bridge.wire.decoder import WireSettings
 from firmware_bridge.wire.formats import make_decoder
-from firmware_bridge.wire.text import MAX_LINE, TIDY, labelled, required, split_line
+from firmware_bridge.wire.text import MAX_LINE, TIDY, labelled, split_line
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 _FEWEST = 5  # samples
+_TICKS = {"t": 1, "t_ms": 1e-3, "t_us": 1e-6}  # seconds
 _RATES = (20, 25, 26, 30, 40, 50, 52, 60, 62.5, 100, 104, 119, 125, 200, 208, 238, 250)
 # By what gravity reads. Where the gyroscope's range cannot be known, its scale is left to the user.
 _UNITS: dict[float, Settings] = {
@@ -33,7 +35,8 @@ _UNITS: dict[float, Settings] = {
 
 def suggest(captured: bytes, seconds: float, signal: Signal) -> Settings | None:
     """The settings for `seconds` of a sensor that is more or less at rest, or None if none fit."""
-    for name in ("frames", "witmotion") if signal.channels == WRIST.channels else ("frames",):
+    binary_formats = ("frames", "witmotion") if signal.channels == WRIST.channels else ("frames",)
+    for name in binary_formats:
         decoder = make_decoder(WireSettings(format=name), signal, 25)
         decoder.feed(captured)
         if decoder.good >= max(_FEWEST, decoder.bad):
@@ -65,36 +68,34 @@ def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings 
         return None
     labels, width = max(shapes, key=lambda shape: len(shapes[shape]))
     rows = np.array(shapes[labels, width]).clip(-1e19, 1e19)
-    if len(rows) < max(_FEWEST, len(lines) / 4) or width < len(required(signal)):
+    if len(rows) < max(_FEWEST, len(lines) / 4) or width < len(signal.required):
         return None
-    order = signal.channels if width >= len(signal.channels) else required(signal)
-    rate = len(rows) / seconds
+    order = signal.channels if width >= len(signal.channels) else signal.required
+    rate, is_wrist = len(rows) / seconds, signal.channels == WRIST.channels
     settings: Settings = {"format": "csv", "rate": _nearest(rate, _RATES)}
     named = labelled(labels, signal) if len(labels) == width else []
     if set(order) <= set(named):
         accel = [named.index(name) for name in signal.channels[:3]]
-        return settings | (_units(rows[:, accel])[1] if signal.channels == WRIST.channels else {})
-    columns, free = [SKIP] * width, list(range(width))
-    if width > len(order) and (steps := np.diff(rows[:, 0])).min() > 0:
-        free.remove(0)
-        step = float(steps[steps < 1.5 * np.median(steps)].mean())
-        for name, tick in (("t", 1), ("t_ms", 1e-3), ("t_us", 1e-6)):
+        return settings | (_units(rows[:, accel])[1] if is_wrist else {})
+    columns: list[str] = []
+    if width > len(order) and np.diff(rows[:, 0]).min() > 0:  # a first column that only rises
+        columns, step = [SKIP], sample_period(rows[:, 0], span=1)
+        for name, tick in _TICKS.items():
             if 0.5 < step * tick * rate < 2:  # otherwise it counts samples, or something else
-                columns[0], settings["rate"] = name, _nearest(1 / (step * tick), _RATES)
-    if signal.channels == WRIST.channels:
-        miss, units = _units(rows[:, free[:3]])
-        if len(order) == 6 and (other := _units(rows[:, free[3:6]]))[0] < miss:
-            order, units = order[3:] + order[:3], other[1]
-        settings |= units
-    for place, name in zip(free, order, strict=False):
-        columns[place] = name
-    if settings.get("scales") == SENSORS["verisilicon"].scales and columns[:6] == [
-        *SENSORS["verisilicon"].columns[:6]
-    ]:
-        return {"format": "csv", "rate": settings["rate"], "preset": "verisilicon"}
-    return (
-        settings if tuple(columns) in (signal.channels, required(signal)) else settings | {"columns": columns}
-    )
+                columns, settings["rate"] = [name], _nearest(1 / (step * tick), _RATES)
+        rows = rows[:, 1:]
+    units: Settings = {}
+    if is_wrist:
+        miss, units = _units(rows[:, :3])
+        if len(order) == 6 and (later := _units(rows[:, 3:6]))[0] < miss:  # the gyroscope comes first
+            order, units = order[3:] + order[:3], later[1]
+    columns += [*order, *[SKIP] * (rows.shape[1] - len(order))]
+    preset = SENSORS["verisilicon"]
+    if units.get("scales") == preset.scales and tuple(columns[:6]) == preset.columns[:6]:
+        return settings | {"preset": "verisilicon"}
+    if tuple(columns) in (signal.channels, signal.required):
+        return settings | units
+    return settings | units | {"columns": columns}
 
 
 def _units(triple: Floats) -> tuple[float, Settings]:
@@ -109,5 +110,6 @@ def _units(triple: Floats) -> tuple[float, Settings]:
 
 
 def _nearest(rate: float, usual: tuple[float, ...]) -> float:
+    """The usual rate within 8%, favouring multiples of five; or else the measured one, rounded."""
     nearest = min(usual, key=lambda candidate: abs(candidate - rate) / (1.5 if candidate % 5 == 0 else 1))
     return nearest if abs(nearest - rate) < 0.08 * rate else round(rate) or round(rate, 2)

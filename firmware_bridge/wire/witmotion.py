@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from firmware_bridge.signals import Block, Floats, Signal
-from firmware_bridge.wire.decoder import FrameDecoder, WireSettings, to_counts
+from firmware_bridge.signals import Block, Floats
+from firmware_bridge.wire.decoder import ByteStreamDecoder, to_counts
 
 FACTORS = [16 / 32768] * 3 + [2000 / 32768] * 3
 RATES = (10, 20, 50, 100, 125, 200)
@@ -13,33 +13,19 @@ _BLE_SIZE = 20
 _UNLOCK, _SET_RATE = b"\xff\xaa\x69\x88\xb5", b"\xff\xaa\x03"
 _RATE_CODES = {10: 6, 20: 7, 50: 8, 100: 9, 200: 11}
 BATTERY_REQUEST, _BATTERY_REPLY = b"\xff\xaa\x27\x64\x00", b"\x55\x71\x64\x00"
-# Percent by hundredths of a volt, as in the maker's app.
-_CHARGE = {
-    330: 0,
-    340: 5,
-    350: 10,
-    368: 15,
-    370: 20,
-    373: 30,
-    377: 40,
-    379: 50,
-    382: 60,
-    387: 75,
-    393: 90,
-    396: 100,
-}
+# The battery's charge by its voltage, in hundredths of a volt, as in the maker's app.
+_HUNDREDTHS = (330, 340, 350, 368, 370, 373, 377, 379, 382, 387, 393, 396)
+_PERCENT = (0, 5, 10, 15, 20, 30, 40, 50, 60, 75, 90, 100)
 
 
-class WitMotionDecoder(FrameDecoder):
+class WitMotionDecoder(ByteStreamDecoder):
+    factors = FACTORS
     _size = 11
-
-    def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
-        super().__init__(settings, signal, rate, FACTORS)
 
     def reset(self) -> None:
         super().reset()
-        self._accel = b""
-        self._ble_is_due = True
+        self._accel = b""  # the counts that wait for their gyroscope frame
+        self._ble_is_due = True  # nothing has come yet, or the last bytes were a BLE frame
 
     def greeting(self) -> list[bytes]:
         """It leaves the factory at 10 Hz. The rate is not saved, which spares its flash."""
@@ -51,7 +37,8 @@ class WitMotionDecoder(FrameDecoder):
             kind = data[at + 1] if data[at] == _START else 0
             if kind >> 4 == 5 and sum(data[at : at + 10]) & 0xFF == data[at + 10]:
                 if kind == _ACCEL:
-                    self.bad += bool(self._accel)  # its gyroscope frame never came
+                    if self._accel:  # its gyroscope frame never came
+                        self.bad += 1
                     self._accel = data[at + 2 : at + 8]
                 elif kind == _GYRO and self._accel:
                     counts.append(self._accel + data[at + 2 : at + 8])
@@ -69,13 +56,11 @@ class WitMotionDecoder(FrameDecoder):
                         counts.append(data[at + 2 : at + 14])
                     elif data.startswith(_BATTERY_REPLY, at):
                         volts = int.from_bytes(data[at + 4 : at + 6], "little")
-                        self.battery = round(float(np.interp(volts, list(_CHARGE), list(_CHARGE.values()))))
+                        self.battery = round(float(np.interp(volts, _HUNDREDTHS, _PERCENT)))
                     at, self._skipped, self._ble_is_due = end, 0, True
                     continue
-            found = data.find(_START, at + 1, len(data) - 10)
-            skip = (len(data) - 10 if found < 0 else found) - at
-            self._skip(skip)
-            at, self._accel, self._ble_is_due = at + skip, b"", False
+            at = self._skip(data, at, _START, len(data) - 10)
+            self._accel, self._ble_is_due = b"", False
         self._tail = data[at:]
         return self._block(np.frombuffer(b"".join(counts), "<i2").reshape(-1, 6).astype(float))
 
