@@ -29,7 +29,7 @@ _IN_FLIGHT = 16  # messages
 _LONGEST_NUMBER = 32  # bytes of JSON
 _PATIENCE = 10.0  # seconds for which a port may stay full before its reader is looked for
 _STEADY_BLOCK = 12  # rows in a band's message
-_OPENING = 500  # messages that keep a device's size
+_OPENING = 500  # the first messages, which hold as many rows as a device's would
 _BEHIND = 8  # messages overdue, from which later rows go in larger blocks
 
 
@@ -203,10 +203,9 @@ def play_mqtt(
 
 
 def _most_rows(block: Block) -> int:
-    """That one message can hold. Several rows take an array for each column, and three objects."""
-    columns = (
-        1 + block.samples.shape[1] + sum(len(each.numbers) for each in (block.cells, block.temps) if each)
-    )
+    """How many one message can hold. Several rows take an array for each column, and three objects."""
+    numbered = sum(len(each.numbers) for each in (block.cells, block.temps) if each)
+    columns = 1 + block.samples.shape[1] + numbered
     return max(1, MAX_PAYLOAD // _LONGEST_NUMBER // columns) if columns + 3 < MAX_CONTAINERS else 1
 
 

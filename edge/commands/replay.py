@@ -19,8 +19,9 @@ from firmware_bridge.replay import Pty, at_device_rate, play_mqtt, play_serial
 from firmware_bridge.signals import Signal
 from firmware_bridge.transports.mqtt import Broker, Connected, Connection
 from firmware_bridge.wire import FORMATS
+from firmware_bridge.wire.suggest import as_toml
 
-Write = Callable[[bytes], object]
+type Write = Callable[[bytes], object]
 
 
 @click.command()
@@ -72,16 +73,19 @@ def command(
     blocks = read_blocks(recording, signal, layout)
     first = next(blocks)  # a file that cannot be read says so before anything is opened
     blocks = chain([first], blocks)
-    if not broker and not signal.fixed_rate and np.isnan(first.samples).all(axis=0).any():
-        raise UserError(f"{recording} lacks a channel, which a line on a port cannot; play it with --mqtt")
     if broker and topic:
         with Connection(broker) as connection:
             connection.wait_for(lambda notice: isinstance(notice, Connected))
             rows = play_mqtt(blocks, connection, topic, signal, speed=speed)
+    elif not signal.fixed_rate and np.isnan(first.samples).all(axis=0).any():
+        raise UserError(f"{recording} lacks a channel, which a line on a port cannot; play it with --mqtt")
     else:
         rate, blocks = at_device_rate(blocks) if signal.fixed_rate else (1, blocks)
-        settings = f'format = "{format}"' + (f", rate = {rate:g}" if signal.fixed_rate else "")
-        settings += f", columns = {['t', *signal.channels]}".replace("'", '"') if timed else ""
+        settings: dict[str, object] = {"format": format}
+        if signal.fixed_rate:
+            settings["rate"] = int(rate) if rate.is_integer() else rate
+        if timed:
+            settings["columns"] = ["t", *signal.channels]
         with _existing_port(port, baud) if port else _new_port(link, settings) as write:
             rows = play_serial(
                 blocks, write, signal=signal, rate=rate, format=format, timed=timed, speed=speed
@@ -101,11 +105,12 @@ def _choose_format(format: str | None, signal: Signal, over_mqtt: bool, timed: b
 
 
 @contextmanager
-def _new_port(link: Path | None, settings: str) -> Iterator[Write]:
+def _new_port(link: Path | None, settings: dict[str, object]) -> Iterator[Write]:
     signals.signal(signals.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the link is removed
     with Pty(link) as pty:
         click.echo(pty.path)
-        click.echo(f'waiting for a reader: serial = {{ port = "{link or pty.path}", {settings} }}', err=True)
+        table = as_toml({"port": str(link or pty.path)} | settings)
+        click.echo(f"waiting for a reader: serial = {table}", err=True)
         pty.wait_for_reader()
         yield pty.write
         pty.drain()
@@ -116,14 +121,12 @@ def _existing_port(name: str, baud: int) -> Iterator[Write]:
     try:
         port = serial.serial_for_url(name, baud)
     except (OSError, ValueError) as error:
-        raise UserError(
-            f"cannot open {name} ({error}); check the port, or leave --port out for a new one"
-        ) from None
+        remedy = "check the port, or leave --port out for a new one"
+        raise UserError(f"cannot open {name} ({error}); {remedy}") from None
     with port:
         try:
             yield port.write
             port.flush()
         except serial.SerialException as error:
-            raise UserError(
-                f"lost {name} ({error}); check the cable, and the program at its other end"
-            ) from None
+            remedy = "check the cable, and the program at its other end"
+            raise UserError(f"lost {name} ({error}); {remedy}") from None

@@ -2,6 +2,6 @@
 
 from firmware_bridge.gateways.assembler import Assembler
 from firmware_bridge.gateways.gateway import Gateway
-from firmware_bridge.gateways.settings import MqttSettings, formats
+from firmware_bridge.gateways.settings import MqttSettings
 
-__all__ = ["Assembler", "Gateway", "MqttSettings", "formats"]
+__all__ = ["Assembler", "Gateway", "MqttSettings"]

@@ -33,7 +33,8 @@ class Assembler(ABC):
         try:
             block = self._take(topic, payload, now)
         except Unusable as why:
-            self.bad, self.problem = self.bad + 1, str(why)
+            self.bad += 1
+            self.problem = str(why)
             return None
         self.good += 1
         return block

@@ -18,9 +18,9 @@ from firmware_bridge.gateways.routes import Values
 from firmware_bridge.signals import BATTERY, Block, join_blocks
 
 QUIET = 0.4  # seconds without a message that end a round
-LONGEST_ROUND = 2.0
-REPEAT = 0.15  # seconds within which the same value again is one message delivered twice
-LATEST = 60.0  # seconds; a value from further back means that the gateway's clock was set
+LONGEST_ROUND = 2.0  # seconds
+_DUPLICATE_WITHIN = 0.15  # seconds within which the same value again is one message delivered twice
+_CLOCK_SET_BACK = 60.0  # seconds; a value from further back means that the gateway's clock was set
 _CELL_KEY = re.compile(r"\D*(\d{1,6})")
 _UNSCALED = Scale()
 
@@ -33,10 +33,10 @@ class BatteryAssembler(Assembler):
         self._skew = 0.0  # the messages' own time, less ours
         self._t = -inf  # the newest values' time
         self._began: float | None = None  # when the round under way did, if there is one
-        self._heard = -inf
+        self._heard = -inf  # when the newest values came
 
     def flush(self, now: float) -> Block | None:
-        return self._end_round() if self._over(now) else None
+        return self._end_round() if self._timed_out(now) else None
 
     def _take(self, topic: str, payload: bytes, now: float) -> Block | None:
         form = self._setup.form
@@ -47,14 +47,14 @@ class BatteryAssembler(Assembler):
         if self.problem and all(map(isnan, readings.values())):
             raise Unusable(self.problem)
         t, unfinished = self._time(stamp, now + self._skew), None
-        if t < self._t - LATEST:
+        if t < self._t - _CLOCK_SET_BACK:
             unfinished = self._end_round()
             self._latest, self._t = LatestReadings(form, self._pack), -inf
         elif t < self._t:  # newer values stand, but late ones may still show a limit being passed
             return self._alone(readings, t)
-        elif self._is_no_news(readings, t if stamp is not None else t - REPEAT, now):
+        elif self._is_duplicate(readings, t - _DUPLICATE_WITHIN if stamp is None else t, now):
             return None
-        elif self._over(now) or self._latest.in_this_round(readings) or (stamp is not None and t != self._t):
+        elif self._timed_out(now) or self._latest.has_fresh(readings) or (stamp is not None and t > self._t):
             unfinished = self._end_round()
         self._latest.put(readings, t)
         self._t, self._skew, self._heard = t, t - now, now
@@ -67,10 +67,10 @@ class BatteryAssembler(Assembler):
         targets = {key[0] for key in readings} if self._setup.form.shape == "json" else ()
         return all(name in targets or FAMILY.get(name) in targets for name in BATTERY.channels)
 
-    def _is_no_news(self, readings: Readings, since: float, now: float) -> bool:
+    def _is_duplicate(self, readings: Readings, since: float, now: float) -> bool:
         if self._setup.form.repeats_stale and len(readings) > 1:
             return self._latest.repeats(readings, -inf)
-        return now - self._heard <= REPEAT and self._latest.repeats(readings, since)
+        return now - self._heard <= _DUPLICATE_WITHIN and self._latest.repeats(readings, since)
 
     def _take_rows(self, count: int, stamp: Any, values: Values, now: float) -> Block | None:
         """A message with an array for each channel. Unless it is stamped, its last row is now."""
@@ -131,7 +131,7 @@ class BatteryAssembler(Assembler):
             return self._setup.scales.get(target, _UNSCALED)
         return self._units.factor(target, (value for key, value in readings.items() if key[0] == target)), 0.0
 
-    def _over(self, now: float) -> bool:
+    def _timed_out(self, now: float) -> bool:
         return self._began is not None and (now - self._heard >= QUIET or now - self._began >= LONGEST_ROUND)
 
     def _end_round(self) -> Block | None:

@@ -10,7 +10,7 @@ from firmware_bridge.gateways.settings import MqttSettings, resolve
 from firmware_bridge.gateways.steady import SteadyAssembler
 from firmware_bridge.signals import Signal
 
-_MOST_ADMITTED = 10_000
+_MOST_ADMITTED = 10_000  # devices that are remembered as having sent what the format needs
 
 
 class Gateway:
@@ -23,7 +23,7 @@ class Gateway:
         self._keepalives = form.keepalive and KeepaliveSchedule(form.keepalive, routes.base)
         self.wildcard = routes.wildcard
         self._screens_devices = bool(form.needs) and routes.base.endswith("+")
-        self._admitted: set[str] = set()  # the wildcard's matches that have sent what the format needs
+        self._admitted: set[str] = set()  # by what the wildcards matched
         self.filters = routes.filters + (self._keepalives.filters if self._keepalives else [])
 
     def match(self, topic: str) -> str | None:
@@ -52,6 +52,5 @@ class Gateway:
         """A new one, for one stream."""
         if self._setup.form.shape == "sensor-logger":
             return SensorLoggerAssembler(self._setup)
-        return (
-            SteadyAssembler(self._setup) if self._setup.signal.fixed_rate else BatteryAssembler(self._setup)
-        )
+        kind = SteadyAssembler if self._setup.signal.fixed_rate else BatteryAssembler
+        return kind(self._setup)

@@ -1,4 +1,4 @@
-"""Keeps a gateway that must be asked publishing."""
+"""Some gateways publish only while they are asked to. This says when to ask each device."""
 
 import math
 import re
@@ -6,7 +6,8 @@ import re
 from firmware_bridge.errors import UserError
 from firmware_bridge.gateways.settings import Keepalive
 
-MAX_DEVICES = 256  # found through a wildcard; past it, the one least lately heard of is forgotten
+MAX_DEVICES = 256  # found through a wildcard; past it, the one that has been silent longest is forgotten
+_NEVER_ASKED = (-math.inf, -math.inf)
 
 
 class KeepaliveSchedule:
@@ -14,27 +15,26 @@ class KeepaliveSchedule:
         self._keepalive = keepalive
         self._device = re.compile("(.*?)" + keepalive.device.format("([^/]+)") + "/")
         if not (found := self._device.match(topic)):
-            raise UserError(
-                f"the topic {topic!r} names no device; begin it with {keepalive.device.format('ID')}/"
-            )
+            start = keepalive.device.format("ID")
+            raise UserError(f"the topic {topic!r} names no device; begin it with {start}/")
         self._prefix, device = found.groups()
         if "+" in self._prefix:
             raise UserError(f"the topic {topic!r} has a wildcard before the device; give that part in full")
         self._wildcard = device == "+"
         self.filters = [self._prefix + keepalive.announcement.format("+")] if self._wildcard else []
         # For each device, when it was last asked to go on, and to send everything.
-        self._asked = {} if self._wildcard else {device: (-math.inf, -math.inf)}
+        self._asked = {} if self._wildcard else {device: _NEVER_ASKED}
 
     def hear(self, topic: str) -> None:
         if self._wildcard and (found := self._device.match(topic)) and len(found[2]) <= 64:
-            self._asked[found[2]] = self._asked.pop(found[2], (-math.inf, -math.inf))
+            self._asked[found[2]] = self._asked.pop(found[2], _NEVER_ASKED)  # it goes to the back
             if len(self._asked) > MAX_DEVICES:
                 del self._asked[next(iter(self._asked))]
 
     def ask_for_everything(self, topic: str) -> None:
         """Have the next keepalive to this topic's device go at once, and ask for every value."""
         if (found := self._device.match(topic)) and found[2] in self._asked:
-            self._asked[found[2]] = (-math.inf, -math.inf)
+            self._asked[found[2]] = _NEVER_ASKED
 
     def due(self, now: float, fresh: bool) -> list[tuple[str, bytes]]:
         keepalive, messages = self._keepalive, []

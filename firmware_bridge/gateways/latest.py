@@ -2,9 +2,9 @@
 
 Values come in rounds. A row holds the round's fresh values, and older ones unless:
 - they have expired;
-- they jumped when they came and nothing has borne them out, as repeating a glitch would confirm it;
+- they jumped when they came and nothing has agreed with them since, as repeating a glitch would confirm it;
 - another cell's value has moved since, as the two would make a spread that never was.
-A gateway that sends only changes bears a value out by its silence, once it has had time to send another.
+From a gateway that sends only changes, silence counts as agreement, once it has had time to send another.
 """
 
 from math import inf, isnan, nan
@@ -21,11 +21,11 @@ HOLD_ON_CHANGE = 900.0
 # In volts and degrees. A jump is more than a healthy pack shows between two rounds at steady load, and a move
 # is a little more than a BMS's noise.
 _JUMP = {"cells": 0.05, "temps": 3.0, "": inf}
-_MOVE = {"cells": 0.008, "temps": 1.5, "": inf}
+_MOVE = {"cells": 0.008, "temps": 1.5}
 _NEXT_NAME = 1000  # added to the numbers under each further name, where two names use the same numbers
 _CURRENT = BATTERY.channels.index("current")
 
-Readings = dict[Key, float]
+type Readings = dict[Key, float]
 
 
 class _Input:
@@ -37,20 +37,21 @@ class _Input:
         self.key, self.family = key, FAMILY.get(key[0], "")
         self.value, self.at = value, at
         self.trusted = value  # the last value that was no jump
-        self.anchor = value  # where it stood when it last made its fellows stale
+        self.anchor = value  # where it stood when it last moved
         self.doubted: float | None = None  # since when it may not be repeated
 
     def update(self, value: float, at: float) -> bool:
-        """Returns whether it has moved. Either of two values being NaN counts as a jump and as a move."""
+        """Returns whether it has moved. A jump is doubted unless it agrees with the value before it."""
         jump = _JUMP[self.family]
         if abs(value - self.trusted) > jump and not abs(value - self.value) <= jump:
             self.doubted = at
         else:
-            self.doubted, self.trusted = None, self.trusted if isnan(value) else value
+            self.doubted = None
+            if not isnan(value):
+                self.trusted = value
         self.value, self.at = value, at
-        if abs(value - self.anchor) <= _MOVE[self.family] or not (
-            self.family and possible(value, self.family)
-        ):
+        family = self.family
+        if not family or abs(value - self.anchor) <= _MOVE[family] or not possible(value, family):
             return False
         self.anchor = value
         return True
@@ -71,15 +72,13 @@ class LatestReadings:
         """Whether each of these values has come already, at `since` or later."""
         for key, value in readings.items():
             held = self._inputs.get(key)
-            if (
-                not held
-                or held.at < since
-                or not (held.value == value or (isnan(held.value) and isnan(value)))
-            ):
+            if not held or held.at < since:
+                return False
+            if held.value != value and not (isnan(held.value) and isnan(value)):
                 return False
         return True
 
-    def in_this_round(self, readings: Readings) -> bool:
+    def has_fresh(self, readings: Readings) -> bool:
         """Whether any of these inputs has a fresh value already."""
         return not self._fresh.isdisjoint(readings)
 
@@ -95,9 +94,9 @@ class LatestReadings:
                     self._on_change = False
                 if held.update(value, at):
                     self._moved.add(held.family)
-            elif len(fellows := self._by_target.setdefault(key[0], [])) < MAX_CELLS:
+            elif len(inputs := self._by_target.setdefault(key[0], [])) < MAX_CELLS:
                 held = self._inputs[key] = _Input(key, value, at)
-                fellows.append(held)
+                inputs.append(held)
                 widened.add(key[0])
             if held:
                 self._fresh.add(held.key)
@@ -123,6 +122,7 @@ class LatestReadings:
         return block if shows_news else None
 
     def _arrange(self, target: str) -> None:
+        """Put a target's inputs in order, and give each cell or probe a number that no other has."""
         inputs = self._by_target[target]
         inputs.sort(key=lambda held: held.key)
         if target in PER_CELL:
@@ -141,7 +141,7 @@ class LatestReadings:
         return held
 
     def _age(self, at: float) -> None:
-        """Expire the values that are too old, and doubt those whose fellows have moved."""
+        """Expire the values that are too old, and doubt those in a family where another has moved."""
         hold = -inf if self._form.whole else self._form.hold or (HOLD_ON_CHANGE if self._on_change else HOLD)
         for key, held in self._inputs.items():
             if key in self._fresh:

@@ -7,9 +7,9 @@ from typing import Any
 
 from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.errors import UserError
-from firmware_bridge.gateways.lines import by_name, split_lines, with_plain_names
-from firmware_bridge.gateways.payloads import ABSENT, Unusable, check_size, find, parse_json, parse_value
-from firmware_bridge.gateways.settings import Format
+from firmware_bridge.gateways import payloads
+from firmware_bridge.gateways.payloads import ABSENT, Unusable, find
+from firmware_bridge.gateways.settings import Format, listed
 from firmware_bridge.signals import Signal
 
 _BANK = 100  # in a name with two numbers, the first counts in hundreds
@@ -18,8 +18,8 @@ _SINGLE = ("t", *PER_CELL["cells"], *PER_CELL["temps"])
 
 # What a value is: its target (a channel, "t", "cells" or "temps"), the place of its name among that target's
 # names, and which cell it is.
-Key = tuple[str, int, int]
-Values = dict[Key, Any]
+type Key = tuple[str, int, int]
+type Values = dict[Key, Any]
 
 
 class Routes(ABC):
@@ -32,13 +32,15 @@ class Routes(ABC):
         self.wildcard = "+" in self._levels or "#" in self._levels
         self._pattern = "/".join("([^/]*)" if level == "+" else re.escape(level) for level in self._levels)
         self._names: list[tuple[str, Key]] = []  # each key or topic of the mapping
-        for target, names in form.names().items():
+        for target in form.mapping:
+            names = listed(form.mapping[target])
             if any("*" in name for name in names) and target in _SINGLE:
                 raise UserError(
                     f"a name with * is many values, but {target} is one; map it to cells or temps"
                 )
             for place, name in enumerate(names):
-                self._names.append((name, (target, place, _fixed_number(name, place) if names[1:] else 1)))
+                cell = _fixed_number(name, place) if len(names) > 1 else 1
+                self._names.append((name, (target, place, cell)))
         self._stamps = [key for _, key in self._names if key[0] == "t"]
 
     @abstractmethod
@@ -68,6 +70,7 @@ class KeyRoutes(Routes):
     def __init__(self, topic: str, form: Format, signal: Signal) -> None:
         super().__init__(topic, form, signal)
         self.filters = [self.base]
+        # A final # matches the rest of a topic, which may be nothing.
         self._topic = re.compile(re.sub(r"(^|/)\\#$", r"(?:\1(.*))?", self._pattern))
         self._single = [(name, key) for name, key in self._names if "*" not in name]
         self._numbered = [
@@ -80,9 +83,7 @@ class KeyRoutes(Routes):
         return "/".join(found.groups("")) if (found := self._topic.fullmatch(topic)) else None
 
     def _find(self, topic: str, payload: bytes) -> Values:
-        check_size(payload)
-        is_json = payload.lstrip().startswith((b"{", b"["))
-        document: Any = parse_json(payload) if is_json else split_lines(payload) or parse_json(payload)
+        document = payloads.parse_message(payload)
         if isinstance(document, dict):
             return self._in_object(document)
         kinds = set(map(type, document)) if isinstance(document, list) else set()
@@ -91,7 +92,8 @@ class KeyRoutes(Routes):
             return {key: [row.get(key) for row in rows] for key in sorted(set().union(*rows))}
         if kinds == {list} or (kinds and kinds.isdisjoint({dict, list, bool})):
             lines = document if kinds == {list} else [document]
-            return self._in_object(by_name(lines, self._signal, self._form.columns))
+            columns = payloads.by_name(lines, self._signal, self._form.columns)
+            return self._in_object(payloads.with_plain_names(columns, self._signal))
         raise Unusable('a message is not a JSON object, or rows; for a topic a value, set format = "values"')
 
     def _in_object(self, document: dict[str, Any]) -> Values:
@@ -101,7 +103,7 @@ class KeyRoutes(Routes):
         values = self._under_keys(document)
         if any(key[0] != "t" for key in values):
             return values
-        return self._under_keys(with_plain_names(document, self._signal))
+        return self._under_keys(payloads.with_plain_names(document, self._signal))
 
     def _under_keys(self, document: dict[str, Any]) -> Values:
         values = {
@@ -130,13 +132,8 @@ class TopicRoutes(Routes):
         self._paths_of = lru_cache(maxsize=2048)(self._look_up)
         if self._node_prefix:
             leaves = [re.sub(r"^[^/]*", "*", leaf) for leaf in leaves]
-        wide = list(dict.fromkeys(re.sub(r"[^/]*\*[^/]*", "+", leaf) for leaf in leaves))
-        # A broker may send a message once for each filter that it matches, so none may cover another.
-        self.filters = [
-            f"{self.base}/{leaf}"
-            for leaf in wide
-            if not any(_covers(other, leaf) for other in wide if other != leaf)
-        ]
+        wide = dict.fromkeys(re.sub(r"[^/]*\*[^/]*", "+", leaf) for leaf in leaves)  # a + for a level with *
+        self.filters = [f"{self.base}/{leaf}" for leaf in wide]
 
     def match(self, topic: str) -> str | None:
         found = self._topic.fullmatch(topic)
@@ -146,8 +143,11 @@ class TopicRoutes(Routes):
         return {key[0] for key in self._paths_on(topic)}
 
     def _find(self, topic: str, payload: bytes) -> Values:
-        paths = self._paths_on(topic).items()
-        return {key: value for key, path in paths if (value := parse_value(payload, path)) is not ABSENT}
+        return {
+            key: value
+            for key, path in self._paths_on(topic).items()
+            if (value := payloads.parse_value(payload, path)) is not ABSENT
+        }
 
     def _paths_on(self, topic: str) -> dict[Key, str]:
         """What a topic carries, and where in a JSON payload each value is."""
@@ -169,16 +169,11 @@ def _levels(topic: str, form: Format) -> list[str]:
     if form.shape == "values":
         topic = topic.removesuffix("/#").removesuffix("/")
     levels = topic.split("/")
-    wrong = any(len(level) > 1 and re.search("[+#]", level) for level in levels) or "#" in levels[:-1]
-    if (
-        wrong
-        or not 0 < len(topic) < 1000
-        or not topic.isprintable()
-        or (topic == "#" and form.shape == "values")
-    ):
-        raise UserError(
-            f"{topic[:80]!r} is not a topic to read; + stands for one whole level, and # for the rest"
-        )
+    within_level = any(len(level) > 1 and re.search("[+#]", level) for level in levels)
+    not_last = "#" in levels[:-1] or (topic == "#" and form.shape == "values")
+    if within_level or not_last or not 0 < len(topic) < 1000 or not topic.isprintable():
+        remedy = "+ stands for one whole level, and # for the rest"
+        raise UserError(f"{topic[:80]!r} is not a topic to read; {remedy}")
     if form.under and not re.fullmatch(rf"{re.escape(form.under)}(_\d)?|#", levels[-1]):
         levels.append(form.under)
     return levels
@@ -195,7 +190,3 @@ def _number(found: re.Match[str]) -> int:
 def _fixed_number(name: str, place: int) -> int:
     """A cell that is listed by name has the last number in that name, or else its place in the list."""
     return int(digits[-1]) if (digits := re.findall(r"[0-9]{1,4}", name)) else place + 1
-
-
-def _covers(wide: str, narrow: str) -> bool:
-    return bool(re.fullmatch(re.escape(wide).replace(r"\+", "[^/]*"), narrow))

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from firmware_bridge.conventions.motion import MotionUnits, nearest_rows
+from firmware_bridge.conventions.times import MAX_UNIX_SECONDS
 from firmware_bridge.gateways.assembler import Assembler, GatewaySetup
 from firmware_bridge.gateways.payloads import Unusable
 from firmware_bridge.signals import Block, Floats
@@ -73,7 +74,7 @@ class SensorLoggerAssembler(Assembler):
             raise Unusable("two devices publish on this topic; give each its own in Sensor Logger")
         for sensor in _BESIDE:
             if sensor in present:
-                if (same_device, push.session_id, sensor) != (True, self._session, self._sensor):
+                if not same_device or push.session_id != self._session or sensor != self._sensor:
                     self._units = MotionUnits({"gx"})  # its settings may have changed
                 self._device, self._session = push.device_id, push.session_id
                 self._sensor, self._heard = sensor, now
@@ -112,6 +113,6 @@ def _rows(entries: list[_SensorReading]) -> Floats:
     rows = np.empty((len(entries), 1 + len(_FIELDS)))
     rows[:, 0] = [entry.time / 1e9 for entry in entries]
     rows[:, 1:] = list(map(msgspec.structs.astuple, values))
-    if not np.abs(rows[:, 0]).max() < 1e11:
+    if not np.abs(rows[:, 0]).max() < MAX_UNIX_SECONDS:
         raise Unusable("a reading has no time; check the stream's format")
     return rows[np.argsort(rows[:, 0], kind="stable")]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.motion import is_motion, with_gravity
 from firmware_bridge.conventions.names import understand
-from firmware_bridge.conventions.units import GROUPS, Scale, charging_positive, resolve_scales
+from firmware_bridge.conventions.units import GROUPS, SKIP, Scale, charging_positive, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.settings import load_settings
 from firmware_bridge.signals import Signal
@@ -21,25 +21,29 @@ _GENERIC = ("json", "csv", "values")
 _OVERRIDES = ("columns", "charging", "on_change", "hold")
 _LONGEST_HOLD = 86_400  # seconds
 # Single cells, gravity and a discharge current take the scale of the channel that they go with.
-_SCALED_AS = {"cells": "cell_max", "temps": "temp_max", DISCHARGE: "current"} | dict(
-    zip(GROUPS["gravity"], GROUPS["accel"], strict=True)
-)
+_SCALED_AS = {"cells": "cell_max", "temps": "temp_max", DISCHARGE: "current"}
+_SCALED_AS |= zip(GROUPS["gravity"], GROUPS["accel"], strict=True)
 
 Names = dict[str, str | tuple[str, ...]]  # by channel: its key, or its topic; or several that it may have
 
 
-class MqttSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The config's `mqtt` table."""
+class _Overridable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys that a preset may set, and a stream may then change."""
 
-    topic: str
-    format: str = "json"
-    rate: float | None = None  # None: the model's
     mapping: Names = {}
     columns: tuple[str, ...] = ()  # the order on a line of CSV
     scales: dict[str, float | str] = {}
     charging: Literal["positive", "negative"] | None = None  # the sign of the current
     on_change: bool | None = None  # whether unchanged values go unsent. None: until one is seen sent again.
     hold: float | None = None  # seconds for which a value stands
+
+
+class MqttSettings(_Overridable, frozen=True, kw_only=True):
+    """The config's `mqtt` table."""
+
+    topic: str
+    format: str = "json"
+    rate: float | None = None  # None: the model's
 
 
 class Keepalive(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,28 +57,18 @@ class Keepalive(Struct, frozen=True, forbid_unknown_fields=True):
     refresh_every: float
 
 
-class Format(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Format(_Overridable, frozen=True, kw_only=True):
     """How a gateway publishes: a preset or a generic format, with the stream's settings laid over it."""
 
     shape: Literal["json", "values", "sensor-logger"]
     under: str = ""  # a topic level that comes next, unless the stream's topic ends with it
-    mapping: Names = {}
-    columns: tuple[str, ...] = ()
-    scales: dict[str, float | str] = {}
-    charging: Literal["positive", "negative"] = "positive"
     whole: bool = False  # each message is a row, and what it leaves out has no reading
-    on_change: bool | None = None
-    hold: float | None = None
     settle: float = 35.0  # seconds by which a changed value has surely been sent
     node_prefix: bool = False  # a value's name may begin with the level before `under`, and `_`
     repeats_stale: bool = False  # a message of several values, all as they were, is no new reading
     current_wraps: float | None = None  # a current in the upper half of this range is a negative one
     needs: tuple[str, ...] = ()  # of the devices that a last `+` matches, only those that send one of these
     keepalive: Keepalive | None = None
-
-    def names(self) -> dict[str, list[str]]:
-        """Each target's keys or topics."""
-        return {target: _listed(names) for target, names in self.mapping.items()}
 
 
 def formats() -> list[str]:
@@ -138,15 +132,16 @@ def _check(form: Format, source: MqttSettings, signal: Signal) -> None:
 
 def _merged(preset: Names, own: Names) -> Names:
     """A name that the stream uses for one thing no longer means another."""
-    taken = {name for names in own.values() for name in _listed(names)}
+    taken = {name for names in own.values() for name in listed(names)}
     mapping = {target: names for target, names in preset.items() if names not in taken} | own
     # A charging and a discharging current that are both listed are two parts of one value.
-    currents = _listed(mapping.get("current", ()))
+    currents = listed(mapping.get("current", ()))
     out = tuple(name for name in currents if "discharg" in name.lower())
     if out and len(out) < len(currents):
         mapping |= {"current": tuple(name for name in currents if name not in out), DISCHARGE: out}
     return mapping
 
 
-def _listed(names: str | tuple[str, ...]) -> list[str]:
-    return [name for name in ([names] if isinstance(names, str) else names) if name != "-"]
+def listed(names: str | tuple[str, ...]) -> list[str]:
+    """A target's keys or topics, without those that are turned off."""
+    return [name for name in ([names] if isinstance(names, str) else names) if name != SKIP]

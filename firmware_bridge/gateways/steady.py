@@ -8,7 +8,7 @@ import numpy as np
 
 from firmware_bridge.conventions.motion import MotionUnits, is_motion, with_gravity
 from firmware_bridge.conventions.rates import sample_period
-from firmware_bridge.conventions.times import epoch_factor
+from firmware_bridge.conventions.times import MAX_UNIX_SECONDS, epoch_factor
 from firmware_bridge.conventions.units import Scale
 from firmware_bridge.gateways.assembler import Assembler, GatewaySetup
 from firmware_bridge.gateways.payloads import MAX_ROWS, UNEVEN, Unusable, seconds
@@ -24,9 +24,7 @@ class SteadyAssembler(Assembler):
         super().__init__(setup)
         self._units = MotionUnits(setup.scales) if is_motion(setup.signal) else None
         self._channels = with_gravity(setup.signal).channels
-        self._optional = setup.signal.optional
-        self._needed = [name for name in setup.signal.channels if name not in self._optional]
-        self._optional_columns = slice(len(self._needed), len(setup.signal.channels))  # they come last
+        self._required, self._optional = setup.signal.required, setup.signal.optional
         self._gathered: dict[str, Any] = {}
         self._timer = RowTimer(setup.rate, stated=setup.rate_stated, hold=round(_LONGEST_HOLD * setup.rate))
         scales = [setup.scales.get(name, Scale()) for name in self._channels]
@@ -63,9 +61,8 @@ class SteadyAssembler(Assembler):
             return np.atleast_2d(_numbers([found[name] for name in channels]).T)
         arrays = {name: _numbers([found[name]])[0] for name in channels}
         rows = arrays[channels[0]].size
-        return np.column_stack(
-            [_stretched(arrays[name], rows, freely=name not in self._needed) for name in arrays]
-        )
+        columns = [_stretched(arrays[name], rows, freely=name not in self._required) for name in channels]
+        return np.column_stack(columns)
 
     def _times(self, stamps: list[Any], rows: int) -> Floats:
         tick = self._setup.scales.get("t")
@@ -73,7 +70,7 @@ class SteadyAssembler(Assembler):
         with suppress(Unusable):
             t = _numbers(stamps)
             t = t * tick.factor + tick.offset if tick else t * epoch_factor(t[0] if t.size else 0)
-        if t.ndim != 1 or not len(t) or not abs(t).max() < 1e11:  # dates, or something to complain of
+        if t.ndim != 1 or not len(t) or not abs(t).max() < MAX_UNIX_SECONDS:  # dates, or bad stamps
             t = np.array([seconds(stamp, tick) for stamp in stamps])
         if len(t) == rows:
             return t
@@ -82,10 +79,11 @@ class SteadyAssembler(Assembler):
         return np.linspace(t[0], t[-1], rows)
 
     def _whole_rows(self, block: Block) -> Block:
+        """Leave out the rows that lack a required value."""
         finite = np.isfinite(block.samples)
         if finite.all():
             return block
-        optional = self._optional_columns
+        optional = slice(len(self._required), None)
         if finite[:, optional].any():  # a sensor gives all its axes, or none
             block.samples[~finite[:, optional].all(axis=1), optional] = np.nan
         finite[:, optional] = True
@@ -101,8 +99,9 @@ class SteadyAssembler(Assembler):
         for name, value in found.items():
             if name in self._gathered:
                 sample, self._gathered = self._gathered, {}
-                if sample.keys() != set(self._needed):
-                    sample, self.bad = {}, self.bad + 1
+                if sample.keys() != set(self._required):
+                    self.bad += 1
+                    sample = {}
             self._gathered[name] = _numbers([value])[0].tolist()
         if len(self._gathered) == len(self._setup.signal.channels):
             sample, self._gathered = self._gathered, {}
@@ -118,7 +117,7 @@ def _numbers(columns: list[Any]) -> Floats:
 
 
 def _stretched(values: Floats, rows: int, *, freely: bool) -> Floats:
-    """An array that is longer or shorter than the first is taken to span the same time."""
+    """An array of another length is taken to span the same time. Unless `freely`, it must be nearly right."""
     if values.size == rows:
         return values
     if not values.ndim or not (freely or (values.size > 1 and abs(values.size - rows) <= 1 + _SLACK * rows)):

@@ -15,7 +15,7 @@ from firmware_bridge.transports.ble.loop import PolledLoop
 from firmware_bridge.transports.port import PortError
 
 _SCAN = 4.0  # seconds; bands advertise about once a second, or more often
-_TIDYING = 2.0  # seconds that a cancelled attempt may take to disconnect
+_CANCEL_WAIT = 2.0  # seconds that a cancelled attempt may take to disconnect
 _DBUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 _BLUEZ_CHANGES = "type='signal',member='NameOwnerChanged',arg0='org.bluez'"
 
@@ -79,7 +79,7 @@ class Adapter:
 
     def end(self, attempt: asyncio.Task[None]) -> None:
         """It waits for the attempt to disconnect, or BlueZ would keep the device after we have gone."""
-        self.loop.cancel([attempt], _TIDYING)
+        self.loop.cancel([attempt], _CANCEL_WAIT)
         self.attempts.remove(attempt)
         if not self.attempts and Adapter._current is not self:
             self.close()
@@ -89,7 +89,7 @@ class Adapter:
         self._retire()
         if self._bus:
             self._bus.disconnect()
-        self.loop.cancel(asyncio.all_tasks(self.loop), _TIDYING)
+        self.loop.cancel(asyncio.all_tasks(self.loop), _CANCEL_WAIT)
         self.loop.close()
 
     async def find(self, address: str) -> BLEDevice | None:

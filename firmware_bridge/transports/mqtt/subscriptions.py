@@ -18,14 +18,14 @@ class Subscriptions:
         self._matcher: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
         for topic in self._qos:
             self._matcher[topic] = topic
+        # A broker sends a message once for each filter that it matches, so none may lie within another.
+        self.widest = [topic for topic in self._qos if not self._within_another(topic)]
 
     def request(self, client: paho.Client, packet_size: int) -> None:
         """Subscribe to them all, in packets of no more than that many bytes."""
-        # A broker sends a message once for each filter that it matches, so none may lie within another.
-        topics = [topic for topic in self._qos if not self._within_another(topic)]
-        longest = max((len(topic.encode()) for topic in topics), default=0)
+        longest = max((len(topic.encode()) for topic in self.widest), default=0)
         self.unanswered, self.refused = {}, []
-        for batch in batched(topics, max(packet_size // (2 * longest + 8), 1), strict=False):
+        for batch in batched(self.widest, max(packet_size // (2 * longest + 8), 1), strict=False):
             _, number = client.subscribe([(topic, self._options(client, topic)) for topic in batch])
             self.unanswered[number] = batch
 

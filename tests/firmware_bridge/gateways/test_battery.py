@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from firmware_bridge.gateways import Gateway, MqttSettings, formats
+from firmware_bridge.gateways import Gateway, MqttSettings
+from firmware_bridge.gateways.settings import formats
 from firmware_bridge.signals import BATTERY
+from firmware_bridge.transports.mqtt.subscriptions import Subscriptions
 from tests.firmware_bridge.gateways.shapes import SHAPES
 
 ROW = [52.8, 9.5, 61, 3.31, 3.29, 21, 19.5]
@@ -21,13 +23,14 @@ class Pack:
     def __init__(self, format="values", topic="bms", **settings):
         self.gateway = Gateway(MqttSettings(topic=topic, format=format, **settings), BATTERY, 0.1)
         self.assembler = self.gateway.assembler()
+        self.filters = Subscriptions([(wanted, 0) for wanted in self.gateway.filters], ()).widest
         self.last = None  # the newest block
 
     def send(self, now, messages):
         """The rows, each led by its time, that a burst of messages and the quiet after it give."""
         blocks = []
         for topic, payload in messages:
-            subscribed = sum(topic_matches_sub(wanted, topic) for wanted in self.gateway.filters)
+            subscribed = sum(topic_matches_sub(wanted, topic) for wanted in self.filters)
             assert subscribed <= 1
             if subscribed and self.gateway.match(topic) is not None:
                 blocks.append(self.assembler.feed(topic, payload.encode("latin-1"), now))
