@@ -231,7 +231,8 @@ class Store:
 
 
 def connect(path: Path, *, timeout: float, mode: str = "rwc") -> sqlite3.Connection:
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", timeout, isolation_level=None, uri=True)
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    db = sqlite3.connect(uri, timeout=timeout, isolation_level=None, uri=True)
     db.create_function("crc", 2, _checksum, deterministic=True)
     return db
 
