@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from edge.service.clips import FALSE_ALARM
 from edge.service.config import load_config
 from edge.service.open_streams import OpenStreams, return_freed_memory
 from edge.service.publisher import StatePublisher
@@ -81,7 +82,7 @@ class _SimulatedNode:
         connection.wait_for(lambda notice: isinstance(notice, Connected))
         self.store, self.connection, self.rng = store, connection, np.random.default_rng(0)
         self.sender, self.publisher = AlertSender(config, store), StatePublisher(config, store)
-        self.streams = OpenStreams(config, store, self.sender, self.publisher)
+        self.streams = OpenStreams(self.sender, self.publisher)
         for each in config.streams:
             self.streams.open(each, each.name, "")
 
@@ -92,14 +93,16 @@ class _SimulatedNode:
             band.monitor.push(FALL)
         if not quiet and hour < TESTS:
             band.send_test()
+        for monitor, event in self.streams.engine.drain():
+            self.streams.by_monitor[monitor].handle(event, now)
         for stream in self.streams.tick(HOUR, now):
             self.publisher.publish(self.connection, stream, now)
         self.sender.history.trim()
         self.sender.deliver(self.connection, now)
-        for alarm in band.alerts.alarms.open if hour < MARKS else ():
+        for alarm in band.alarms.open if hour < MARKS else ():
             with suppress(UserError):  # past the cap, marks are refused
-                band.mark(alarm.id, False, "Ann")
-        band.alerts.acknowledge_all("Ann")
+                band.alarms.mark(alarm.id, FALSE_ALARM, False, "Ann")
+        band.alarms.acknowledge_all("Ann")
         if not hour:
             self.sender.send_history(self.connection)
         while len(self.sender.outbox):

@@ -5,6 +5,7 @@ import logging
 import msgspec
 from msgspec import Struct
 
+from edge.service.clips import FALSE_ALARM
 from edge.service.sender import AlertSender
 from edge.service.stream import Stream
 from edge.service.topics import Command, Reply, Token, timestamp
@@ -44,15 +45,18 @@ def answer(payload: bytes, stream: Stream | None, sender: AlertSender, now: floa
 def apply_command(command: Command, stream: Stream, sender: AlertSender, now: float) -> None:
     if command.command != "ping":
         log.info("%s: command %s, from %r", stream.name, command.command, command.by or "someone")
+    card = stream.monitor.model.card
     match command:
         case Command(command="acknowledge", id=None, ids=None):
-            stream.alerts.acknowledge_all(command.by)
+            stream.alarms.acknowledge_all(command.by)
         case Command(command="acknowledge"):
-            stream.alerts.acknowledge(command.ids or [command.id or ""], command.by)
+            stream.alarms.acknowledge(command.ids or [command.id or ""], command.by)
         case Command(command="mark", id=str(alert_id), real=bool(real)):
-            stream.mark(alert_id, real, command.by)
+            if not card.policy:
+                raise UserError("this stream's model raises no alert that could be marked")
+            stream.alarms.mark(alert_id, card.policy.kind if real else FALSE_ALARM, real, command.by)
         case Command(command="clip", id=str(alert_id)):
-            sender.send_old_clip(stream.name, alert_id, stream.monitor.model.card.reads)
+            sender.send_old_clip(stream.name, alert_id, card.reads)
         case Command(command="mark"):
             raise UserError("`mark` needs the alert's `id`, and `real` as true or false")
         case Command(command="clip"):
@@ -62,6 +66,7 @@ def apply_command(command: Command, stream: Stream, sender: AlertSender, now: fl
         case Command(command="unmute"):
             stream.unmute()
         case Command(command="relearn"):
-            stream.relearn(now)
+            stream.monitor.relearn()
+            stream.save_baseline(now)
         case Command(command="test"):
             stream.send_test()

@@ -1,12 +1,18 @@
-"""A stream's mute, and the alerts that it holds. Both outlive a restart."""
+"""A stream's mute, and the alerts that it holds. Both outlive a restart.
+
+- A held alert is recorded in the history at once, but it is not published.
+- It stays held until its stream takes it, to raise it, or until it is dropped.
+- Past CAPACITY held alerts, the oldest is dropped.
+"""
 
 from time import time
 
 import msgspec
 from msgspec import Struct
 
-from edge.service.store import Store
-from edge.service.topics import AlertMessage, timestamp
+from edge.service.alarms import CAPACITY
+from edge.service.sender import AlertSender
+from edge.service.topics import AlertMessage, Outcome, Record, timestamp
 
 
 class _SavedMute(Struct):
@@ -17,18 +23,18 @@ class _SavedMute(Struct):
 
 
 class Mute:
-    __slots__ = ("_began", "_name", "_seconds", "_store", "by", "ends_at", "held", "until")
+    __slots__ = ("_began", "_name", "_seconds", "_sender", "by", "ends_at", "held", "until")
 
-    def __init__(self, name: str, store: Store) -> None:
+    def __init__(self, name: str, sender: AlertSender) -> None:
         self.until: str | None = None  # None while the stream is not muted
         self.by: str | None = None
-        self.ends_at = 0.0
-        self.held: list[AlertMessage] = []
-        self._name, self._store = name, store
+        self.ends_at = 0.0  # on the monotonic clock
+        self.held: list[AlertMessage] = []  # oldest first
+        self._name, self._sender = name, sender
         self._began = self._seconds = 0.0
 
     def restore(self, now: float) -> None:
-        if saved := self._store.load("mutes", self._name, _SavedMute):
+        if saved := self._sender.store.load("mutes", self._name, _SavedMute):
             self.held = saved.held + self.held
             left = saved.began + saved.seconds - time()
             # A clock that has gone backwards cannot say how much is left, so the mute ends.
@@ -46,24 +52,23 @@ class Mute:
 
     def hold(self, alert: AlertMessage) -> None:
         self.held.append(alert)
+        self._sender.history.write(Record(alert, "held"))
+        self._save()
+        for oldest in self.held[:-CAPACITY]:
+            self.drop(oldest, "pushed_out")
+
+    def take(self, alert: AlertMessage) -> None:
+        self.held.remove(alert)
         self._save()
 
-    def take(self, alerts: list[AlertMessage]) -> list[AlertMessage]:
-        """Stop holding these, and return them."""
-        if alerts:
-            self.held = [alert for alert in self.held if alert not in alerts]
-            self._save()
-        return alerts
-
-    def held_up_to(self, kind: str, t: float) -> list[AlertMessage]:
-        """The held alert of this kind and time, with the earlier ones of its kind, if it is held."""
-        same = [alert for alert in self.held if alert.kind == kind]
-        times = [alert.t for alert in same]
-        return same[: times.index(t) + 1] if t in times else []
+    def drop(self, alert: AlertMessage, outcome: Outcome) -> None:
+        """It was never published, so only the history hears of this."""
+        self.take(alert)
+        self._sender.history.write(Record(alert, outcome, answered_at=timestamp()))
 
     def _save(self) -> None:
         if self.until or self.held:
             saved = _SavedMute(self._began, self._seconds, self.by, self.held)
-            self._store.put("mutes", self._name, msgspec.json.encode(saved))
+            self._sender.store.put("mutes", self._name, msgspec.json.encode(saved))
         else:
-            self._store.delete("mutes", self._name)
+            self._sender.store.delete("mutes", self._name)

@@ -1,6 +1,7 @@
 """The loop: listen, score, report, and once a second let time pass."""
 
 import logging
+import os
 import signal
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -12,13 +13,12 @@ import msgspec
 from edge.service import systemd
 from edge.service.commands import answer
 from edge.service.config import Config, ConfigError, load_config
-from edge.service.health import health
 from edge.service.open_streams import OpenStreams, return_freed_memory
 from edge.service.publisher import StatePublisher
 from edge.service.sender import AlertSender
 from edge.service.store import Store
 from edge.service.stream import Stream
-from edge.service.topics import HEARTBEAT_PERIOD, OFFLINE, ONLINE, Reply, node_topic, stream_topic
+from edge.service.topics import HEARTBEAT_PERIOD, OFFLINE, ONLINE, Reply, node_topic, stream_topic, timestamp
 from edge.sources import EARLY, Hub
 from firmware_bridge.errors import UserError
 from firmware_bridge.transports.mqtt import Connected, Connection, Disconnected, Message, Notice, Published
@@ -47,9 +47,9 @@ class Service:
     def __init__(self, path: Path, config: Config, store: Store) -> None:
         self._path, self._config, self._store = path, config, store
         self._sender, self._publisher = AlertSender(config, store), StatePublisher(config, store)
-        self._streams = OpenStreams(config, store, self._sender, self._publisher)
+        self._streams = OpenStreams(self._sender, self._publisher)
         self.hub = Hub(config.streams, self._streams, config.owns)
-        store.restore(self._resume_streams)
+        store.restore(lambda: self._streams.resume(self.hub.sources))
         self._status = node_topic(config.node, "status")
         commands = stream_topic(config.node, "+", "command")
         self._assistant_status = f"{config.home_assistant.prefix}/status"
@@ -70,13 +70,6 @@ class Service:
         self._ignored_commands = 0
         self._link_trouble: str | None = None
 
-    def _resume_streams(self) -> None:
-        for parent, name, key in self._streams.remembered():
-            if parent in self.hub.sources:
-                self.hub.sources[parent].resume(name, key)
-            if name not in self._streams.by_name:
-                self._streams.remove(name, monotonic())
-
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._on_signal)
@@ -93,6 +86,7 @@ class Service:
         self._stop()
 
     def _turn(self, until: float) -> float:
+        """Wait for samples or messages, but not past `until`, and act on them. Returns the time."""
         notices = self.hub.listen(self.connection, until)
         now = monotonic()
         changed = [stream for notice in notices if (stream := self._act_on(notice, now))]
@@ -100,14 +94,25 @@ class Service:
             if stream := self._streams.by_name.get(name):  # it may just have given its place to another
                 stream.hear_band(event, now)
                 changed.append(stream)
-        changed += self._streams.handle_events(now)
+        changed += self._handle_events(now)
         if ticking := now >= self._tick_due - EARLY:
             changed += self._tick(now)
+            changed += self._handle_events(now)
         if changed or ticking or self._replies:
             self._report(dict.fromkeys(changed), now)
         elif notices:
             self._sender.outbox.send(self.connection, now)
         return now
+
+    def _handle_events(self, now: float) -> list[Stream]:
+        """Score what waits, and give each stream its events. Returns the streams that had any."""
+        changed = []
+        while events := self._streams.engine.drain():
+            for monitor, event in events:
+                stream = self._streams.by_monitor[monitor]
+                stream.handle(event, now)
+                changed.append(stream)
+        return changed
 
     def _act_on(self, notice: Notice, now: float) -> Stream | None:
         """Act on a notice, and return the stream that it changed, if any."""
@@ -145,6 +150,7 @@ class Service:
         return stream
 
     def _introduce(self) -> None:
+        """Publish everything that is retained again, as for a broker that has just restarted."""
         self._health_due, self._sender.history.changed = 0.0, True
         for stream in self._streams.by_name.values():
             self._publisher.introduce(stream)
@@ -167,7 +173,7 @@ class Service:
         if now >= self._health_due and self.connection.connected:
             self._health_due = now + HEARTBEAT_PERIOD
             self.connection.publish(node_topic(self._config.node, "health"), self._health(now), retain=True)
-        if now >= self._history_due and self._sender.history.changed:
+        if now >= self._history_due and self._sender.history.changed and self.connection.connected:
             self._history_due = now + TICK - EARLY
             self._sender.send_history(self.connection)
         for topic, reply in self._replies:
@@ -175,16 +181,30 @@ class Service:
         self._replies.clear()
 
     def _health(self, now: float) -> bytes:
-        return health(
-            self._streams.by_name.values(),
-            self._sender,
-            self._store,
-            uptime=round(now - self._started),
-            messages_dropped=self.connection.dropped,
-            messages_oversized=self.connection.oversized,
-            messages_unwatched=sum(source.turned_away for source in self.hub.sources.values()),
-            commands_ignored=self._ignored_commands,
-        )
+        streams, outbox = self._streams.by_name.values(), self._sender.outbox
+        resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+        counters = {
+            "time": timestamp(),
+            "period": HEARTBEAT_PERIOD,
+            "boot": self._sender.boot,
+            "resident_mb": round(resident_pages * os.sysconf("SC_PAGE_SIZE") / 1e6, 1),
+            "streams": len(streams),
+            "streams_in_fault": sum(bool(stream.fault) for stream in streams),
+            "good_input": sum(stream.link.tally.good for stream in streams),
+            "bad_input": sum(stream.link.tally.bad for stream in streams),
+            "uptime": round(now - self._started),
+            "messages_dropped": self.connection.dropped,
+            "messages_oversized": self.connection.oversized,
+            "messages_unwatched": sum(source.turned_away for source in self.hub.sources.values()),
+            "commands_ignored": self._ignored_commands,
+            "alerts_raised": self._sender.raised,
+            "alerts_waiting": len(outbox),
+            "alerts_delivered": outbox.delivered,
+            "alerts_refused": outbox.refused,
+            "alerts_dropped": outbox.dropped,
+            "disk_fault": self._store.fault and self._store.fault.text,
+        }
+        return msgspec.json.encode(counters)
 
     def _on_signal(self, number: int, _: object) -> None:
         if number == signal.SIGHUP:

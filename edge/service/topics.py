@@ -63,8 +63,10 @@ def _written_as_null() -> Any:
 
 
 class MemberVote(Struct):
+    """A member's `Vote` as it is read back from JSON, which has null in place of NaN."""
+
     name: str
-    probability: float | None = None  # JSON has null in place of NaN
+    probability: float | None = None
     weight: float | None = None
 
 
@@ -105,7 +107,7 @@ class AlertMessage(Struct, kw_only=True, omit_defaults=True):
         return self.kind in (BLIND, BAND_BATTERY) and self.score is None
 
 
-class Record(Struct, kw_only=True):
+class Record(Struct):
     """An alert and what became of it. On `<stream>/outcome` when it is closed or marked."""
 
     alert: AlertMessage

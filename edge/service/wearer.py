@@ -9,38 +9,40 @@
 - Once a question has ended without an answer, phones are told, and no press cancels its fall any more.
 """
 
+from dataclasses import dataclass
 from secrets import randbelow
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from edge.sources.band import Band
 
 CONFIRM_WITHIN = 3.0  # seconds; the question is put again each second, so this allows for two that are lost
-WEARER = "the wearer"  # who answered, in the history
 
 Unanswered = Literal["no_answer", "unreachable"]
 
 
-class _Question(NamedTuple):
+@dataclass
+class _Question:
     alert_id: str
+    band: Band
     asked_at: float
+    seconds: float  # that the wearer has to answer
     confirmed: bool = False
 
 
 class Questions:
-    __slots__ = ("_band", "_seconds", "waiting")
+    __slots__ = ("waiting",)
 
-    def __init__(self, band: Band, seconds: float) -> None:
+    def __init__(self) -> None:
         self.waiting: dict[int, _Question] = {}  # by number, oldest first
-        self._band, self._seconds = band, seconds
 
-    def ask(self, alert_id: str, now: float) -> None:
+    def ask(self, alert_id: str, band: Band, seconds: float, now: float) -> None:
         number = 1 + randbelow(2**31 - 1)
-        self.waiting[number] = _Question(alert_id, now)
-        self._band.ask(number, self._seconds)
+        self.waiting[number] = _Question(alert_id, band, now, seconds)
+        band.ask(number, seconds)
 
     def confirm(self, number: int) -> None:
         for each in self._up_to(number):
-            self.waiting[each] = self.waiting[each]._replace(confirmed=True)
+            self.waiting[each].confirmed = True
 
     def answer(self, number: int) -> list[str]:
         """The ids of the alerts that this press cancels."""
@@ -48,8 +50,9 @@ class Questions:
 
     def withdraw(self, alert_id: str) -> None:
         """Stop asking about an alert that has been closed in another way."""
-        for number in [number for number, question in self.waiting.items() if question.alert_id == alert_id]:
-            self._end(number)
+        for number, question in list(self.waiting.items()):
+            if question.alert_id == alert_id:
+                self._end(number)
 
     def give_up(self) -> list[str]:
         """End every question, and return the ids of their alerts."""
@@ -58,14 +61,14 @@ class Questions:
     def tick(self, now: float, *, link_works: bool) -> dict[str, Unanswered]:
         """The alerts whose questions have just ended without an answer, and why."""
         ended: dict[str, Unanswered] = {}
-        for number, (_, asked_at, confirmed) in list(self.waiting.items()):
-            waited = now - asked_at
-            if not link_works or (not confirmed and waited >= min(CONFIRM_WITHIN, self._seconds)):
+        for number, question in list(self.waiting.items()):
+            waited = now - question.asked_at
+            if not link_works or (not question.confirmed and waited >= min(CONFIRM_WITHIN, question.seconds)):
                 ended[self._end(number)] = "unreachable"
-            elif waited >= self._seconds:
+            elif waited >= question.seconds:
                 ended[self._end(number)] = "no_answer"
-            elif not confirmed and number == next(reversed(self.waiting)):
-                self._band.ask(number, self._seconds - waited)
+            elif not question.confirmed and number == next(reversed(self.waiting)):
+                question.band.ask(number, question.seconds - waited)
         return ended
 
     def _up_to(self, number: int) -> list[int]:
@@ -73,5 +76,6 @@ class Questions:
         return numbers[: numbers.index(number) + 1] if number in self.waiting else []
 
     def _end(self, number: int) -> str:
-        self._band.stop_asking(number)
-        return self.waiting.pop(number).alert_id
+        question = self.waiting.pop(number)
+        question.band.stop_asking(number)
+        return question.alert_id

@@ -17,9 +17,9 @@ class Buzzer:
 
 def asking(*alert_ids):
     band = Buzzer()
-    questions = Questions(band, 30)
+    questions = Questions()
     for alert_id in alert_ids:
-        questions.ask(alert_id, 0)
+        questions.ask(alert_id, band, 30, 0)
     return questions, band
 
 
