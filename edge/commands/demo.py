@@ -1,9 +1,8 @@
-from collections.abc import Sized
-
 import click
 import numpy as np
 
 from edge.demo.subscriber import running_service
+from edge.text import counted
 from firmware_bridge.replay import Pty, paced, play_mqtt
 from firmware_bridge.signals import BATTERY, Block
 from firmware_bridge.simulated import pack, wristband
@@ -35,10 +34,6 @@ def _introduce(device: str, model: str) -> None:
     click.echo(f"The rest is real: the service, the shipped {model} model, and an MQTT broker on loopback.\n")
 
 
-def _count(alerts: Sized) -> str:
-    return "1 alert" if len(alerts) == 1 else f"{len(alerts)} alerts"
-
-
 def _wrist() -> None:
     _introduce("a 25 Hz wristband on a pseudo-terminal", "wrist-fall")
     samples, t = wristband.simulate([(scene, seconds) for scene, seconds, _ in _SCENES])
@@ -58,7 +53,7 @@ def _wrist() -> None:
             pty.write(text.encode(block.samples))
             subscriber.listen()
         subscriber.wait_for_alert("fall")
-    click.echo(f"\nOne simulated fall, and {_count(subscriber.alerts)}.")
+    click.echo(f"\nOne simulated fall, and {counted(len(subscriber.alerts), 'alert')}.")
 
 
 def _battery() -> None:
@@ -80,4 +75,4 @@ def _battery() -> None:
             for _ in range(2):
                 subscriber.listen(0.1)
         subscriber.wait_for_alert("runaway")
-    click.echo(f"\nOne simulated failure, and {_count(subscriber.alerts)}.")
+    click.echo(f"\nOne simulated failure, and {counted(len(subscriber.alerts), 'alert')}.")

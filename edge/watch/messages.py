@@ -1,4 +1,7 @@
-"""Messages from the broker, decoded into the service's own structs, with all their text made plain."""
+"""Messages from the broker, decoded into the service's own structs.
+
+Anyone who can publish may have written them, so their text is made safe to print, and their sizes are capped.
+"""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -18,10 +21,10 @@ from edge.service.topics import (
     Reply,
     StreamState,
 )
+from edge.text import printable
 from edge.watch.alerts import alarms_in
-from edge.watch.text import plain
 
-MAX_NAME = 160
+MAX_NAME, MAX_TEXT = 160, 500  # characters
 MAX_ITEMS = 512  # in a list, which is enough for every cell of the largest pack
 MAX_COUNTERS = 32
 
@@ -113,7 +116,7 @@ class SeenAlerts:
 
 
 def _is_name(text: str) -> bool:
-    return bool(text) and text == plain(text, MAX_NAME)
+    return bool(text) and text == printable(text, MAX_NAME)
 
 
 def _alerts_in(content: Content) -> list[AlertMessage]:
@@ -132,7 +135,7 @@ def _alerts_in(content: Content) -> list[AlertMessage]:
 def _checked(content: Content, payload: bytes) -> Any:
     if isinstance(content, Heartbeat):
         fields = msgspec.json.decode(payload).items()
-        numbers = [(plain(key, 32), value) for key, value in fields if type(value) in (int, float)]
+        numbers = [(printable(key, 32), value) for key, value in fields if type(value) in (int, float)]
         content = structs.replace(content, counters=dict(numbers[:MAX_COUNTERS]))
     if isinstance(content, Clip):
         widths = {len(content.channels), len(content.units), *map(len, content.samples)}
@@ -144,7 +147,7 @@ def _checked(content: Content, payload: bytes) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, str):
-        return plain(value)
+        return printable(value, MAX_TEXT)
     if isinstance(value, list | tuple):
         return type(value)(map(_plain, value[:MAX_ITEMS]))
     if isinstance(value, Struct):

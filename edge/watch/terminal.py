@@ -25,8 +25,7 @@ from edge.watch.concerns import (
 )
 from edge.watch.fleet import FleetState, WatchedStream
 from edge.watch.messages import NodeStatus, Update
-from edge.watch.text import local_time
-from edge.watch.wording import alert_name, alert_news, outcome_text
+from edge.watch.wording import alert_name, alert_news, local_time, outcome_text
 
 _STYLES = {"bad": "bold white on red", "warn": "yellow", "busy": "cyan", "none": "dim", "good": "green"}
 _SEVERITY_STYLES = {"critical": "bold red", "warning": "yellow", "info": ""}

@@ -1,5 +1,7 @@
 """The plain words for alerts and streams, which the page, the terminal and the phones all use."""
 
+from datetime import datetime
+
 from edge.service.topics import AlertMessage, Record
 
 _TITLES = {
@@ -53,6 +55,16 @@ _SERVICE_FAULTS = {
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def local_time(stamp: str | None, *, dated: bool = False) -> str:
+    """A payload's time on this machine's clock, without the date if it is today's and not `dated`."""
+    try:
+        moment = datetime.fromisoformat(stamp or "").astimezone()
+    except ValueError, OverflowError:
+        return stamp or ""
+    brief = not dated and moment.date() == datetime.now().date()
+    return f"{moment:%H:%M:%S}" if brief else f"{moment:%Y-%m-%d %H:%M:%S %Z}"
 
 
 def kind_title(kind: str) -> str:

@@ -14,7 +14,7 @@ from edge.service.store import Store
 from edge.service.topics import timestamp
 from edge.watch.fleet import MAX_NODES
 from edge.watch.notify.queue import Notification
-from edge.watch.text import local_time
+from edge.watch.wording import local_time
 
 BROKER = ""  # its name among the absent, which no node can have
 

@@ -18,8 +18,7 @@ from edge.service.topics import AlertMessage, Record
 from edge.watch.fleet import FleetState
 from edge.watch.messages import SeenAlerts
 from edge.watch.notify.queue import Notification, Tone
-from edge.watch.text import local_time
-from edge.watch.wording import alert_news, alert_title, is_answered, outcome_text, sentence
+from edge.watch.wording import alert_news, alert_title, is_answered, local_time, outcome_text, sentence
 
 FIRST, SECOND = 0, 1  # the lists of recipients
 ASKING_MARGIN = 10.0  # seconds past the wearer's time that the device has to say how it ended

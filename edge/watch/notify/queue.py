@@ -18,8 +18,8 @@ import msgspec
 from msgspec import Struct
 
 from edge.service.store import Store
+from edge.text import printable
 from edge.watch.notify.recipients import Recipient
-from edge.watch.text import plain
 
 CAPACITY = 1000  # notifications waiting; past it, the least grave, then oldest, is dropped
 LONGEST_PAUSE = 30.0  # seconds between attempts
@@ -148,6 +148,6 @@ def _as_one(notifications: list[Notification]) -> Notification:
     ]
     if len(lines) > _SUMMARY_LINES:
         lines[_SUMMARY_LINES:] = [f"And {len(lines) - _SUMMARY_LINES} more."]
-    body = "\n".join(plain(line, _SUMMARY_WIDTH) for line in lines)
+    body = "\n".join(printable(line, _SUMMARY_WIDTH) for line in lines)
     tone = max((each.tone for each in notifications), key=_GRAVITY.__getitem__)
     return Notification("", f"{len(notifications)} notices from edgefuse", body, tone)

@@ -13,7 +13,7 @@ from typing import Any
 from apprise import Apprise, AppriseAsset, NotifyBase
 from apprise.plugins import url_to_dict
 
-from edge.watch.text import plain
+from edge.text import printable
 from firmware_bridge.errors import UserError
 
 # Seconds. A server that answers after the time-out has probably delivered the message, and the retry repeats
@@ -67,7 +67,7 @@ def open_recipients(urls: Iterable[str], *, second: bool = False) -> list[Recipi
             raise UserError(f"notification {label} is not one that Apprise can use; see docs/watch.md")
         if len(whole) > 1:
             raise UserError(f"notification {label} is several URLs; give each on its own")
-        person = plain(person, 60) or f"{'backup ' if second else ''}contact {number}"
+        person = printable(person, 60) or f"{'backup ' if second else ''}contact {number}"
         name = f"{person} ({whole[0].service_name})"
         key = (SECOND_LIST if second else "") + sha256(url.encode()).hexdigest()[:16]
         settings = {"cto": FIRST_TIMEOUT, "rto": FIRST_TIMEOUT} | url_to_dict(url)  # type: ignore[no-untyped-call]

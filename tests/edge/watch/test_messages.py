@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.watch.messages import MAX_ITEMS, SeenAlerts
-from edge.watch.text import MAX_TEXT, local_time, plain
+from edge.text import printable
+from edge.watch.messages import MAX_ITEMS, MAX_TEXT, SeenAlerts
+from edge.watch.wording import local_time
 from tests.edge.watch.parts import ALERT, NASTY, STATE, STATUS, alarmed, alert, update
 
 CLIP = "edgefuse/home/wrist/clip"
@@ -50,12 +51,12 @@ def test_text_is_cleaned_and_capped_in_an_alert_and_in_a_state():
 
 @given(st.text(st.characters(max_codepoint=0xFF)))
 def test_no_control_code_survives(text):
-    assert not any(ord(char) < 32 or 127 <= ord(char) < 160 for char in plain(text))
+    assert not any(ord(char) < 32 or 127 <= ord(char) < 160 for char in printable(text))
 
 
 def test_ordinary_text_is_left_alone():
     text = "chute d\u00e9tect\u00e9e\u00a0: 45 °C, 転倒, سقوط"
-    assert plain(text) == text
+    assert printable(text) == text
 
 
 @pytest.mark.parametrize("stamp", ["soon", "0001-01-01T00:00:00+14:00"])
