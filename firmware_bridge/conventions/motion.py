@@ -28,7 +28,7 @@ _SURE = 2  # turns
 
 def is_motion(signal: Signal) -> bool:
     """Whether it is an accelerometer's, with a gyroscope that may be absent."""
-    return signal.optional == GROUPS["gyro"]
+    return signal.optional[:3] == GROUPS["gyro"]
 
 
 def with_gravity(signal: Signal) -> Signal:

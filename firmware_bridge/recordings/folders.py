@@ -7,13 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from firmware_bridge.errors import UserError
+from firmware_bridge.recordings.columns import named_channels
 from firmware_bridge.recordings.exports import open_table
 from firmware_bridge.recordings.files import File
-from firmware_bridge.recordings.headings import named_channels
-from firmware_bridge.recordings.layout import Layout
 from firmware_bridge.recordings.messages import is_message_log
-from firmware_bridge.recordings.motion import sensor_of
-from firmware_bridge.recordings.sensor_files import sensor_named, sibling
+from firmware_bridge.recordings.sensor_files import sensor_named, sensor_of, sibling
 from firmware_bridge.signals import WRIST
 
 MAX_ZIPPED = 200  # files and folders in a zip
@@ -53,7 +51,7 @@ def without_gyroscope_files[AnyFile: File](files: Iterable[AnyFile]) -> list[Any
     def is_read_with_another(file: File) -> bool:
         if not _is_container(file) and (main := str(sibling(file, "accel"))) in known and main != str(file):
             with suppress(UserError), open_table(file) as table:
-                return sensor_of(table, Layout()) is not None
+                return sensor_of(table) is not None
         return False
 
     return [file for file in listed if not is_read_with_another(file)]

@@ -36,6 +36,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return self.columns if isinstance(self.columns, tuple) else ()
 
 
+PLAIN = Layout()
 _OPTIONS = [
     click.option("--rate", type=float, metavar="HZ", help="Samples a second, for a file without times."),
     click.option(
@@ -76,9 +77,8 @@ def layout_options(command: Callable[..., None]) -> Callable[..., None]:
                 given[key] = items
             else:
                 saved = settings.get(key)
-                given[key] = (saved if isinstance(saved, dict) else {}) | dict(
-                    _pair(key, item) for item in items
-                )
+                pairs = dict(_pair(key, item) for item in items)
+                given[key] = saved | pairs if isinstance(saved, dict) else pairs
         command(layout=convert_settings(settings | given, Layout, layout), **others)
 
     for option in reversed(_OPTIONS):

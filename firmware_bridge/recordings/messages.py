@@ -13,7 +13,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.gateways import Assembler, Gateway, MqttSettings
 from firmware_bridge.recordings.files import File, read_pieces
 from firmware_bridge.recordings.layout import Layout
-from firmware_bridge.signals import BATTERY, WRIST, Block, Signal, join_blocks
+from firmware_bridge.signals import KNOWN_SIGNALS, WRIST, Block, Signal, join_blocks
 
 _USUAL_RATE = 25.0  # Hz; it stands only until the messages' own times show the rate
 
@@ -25,7 +25,7 @@ def is_message_log(file: File) -> bool:
 
 
 def signal_of_messages(file: File, layout: Layout) -> Signal:
-    for signal in (WRIST, BATTERY):
+    for signal in KNOWN_SIGNALS:
         with suppress(UserError, StopIteration):
             next(_blocks(file, signal, layout))
             return signal

@@ -49,7 +49,7 @@ def plain_grid(text: str, delimiter: str, width: int) -> Floats | None:
     return grid if ends[:, -1].all() and ends.sum() == len(grid) else None
 
 
-class Spelling:
+class NumberFormat:
     """Which of the point and the comma mark decimals, as a file's own numbers show."""
 
     def __init__(self, cells: Iterable[str], delimiter: str | None) -> None:

@@ -1,12 +1,21 @@
-"""A file for each motion sensor: which sensor a name speaks of, and where its fellows are."""
+"""A recording with a file for each motion sensor: which sensor a file holds, and where the others are."""
 
 import re
+from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
 from typing import cast
 
+from firmware_bridge.conventions.motion import with_gravity
+from firmware_bridge.conventions.units import GROUPS
+from firmware_bridge.recordings.columns import named_channels
+from firmware_bridge.recordings.exports import open_table
 from firmware_bridge.recordings.files import File
+from firmware_bridge.recordings.layout import PLAIN, Layout
+from firmware_bridge.recordings.table import NoSamples, TextTable
+from firmware_bridge.signals import WRIST
 
+WITH_GRAVITY = with_gravity(WRIST)
 _WITHOUT_GRAVITY = ("Linear Acceleration", "Linear Accelerometer")
 # What a sensor is called in a name, best first.
 _WORDS = {
@@ -18,6 +27,38 @@ _SENSOR = {word.lower(): sensor for sensor, words in _WORDS.items() for word in 
 _LONGEST_FIRST = "|".join(sorted(_SENSOR, key=len, reverse=True))
 _WORD = re.compile(rf"(?:(?<![a-z])|(?=[A-Z][a-z]))(?i:{_LONGEST_FIRST})(?![a-z])")
 _RATE = re.compile(r"\d+(\.\d+)?Hz")  # MetaBase puts each sensor's own rate in its file's name
+_BARE_AXIS = re.compile(r"(?i)[xyz](\W?axis)?\s*($|[(\[])")
+
+
+def sensor_tables(table: TextTable, layout: Layout, stack: ExitStack) -> dict[str, TextTable]:
+    """The tables of one recording. The one under `accel` may hold the other sensors too."""
+    if not (own := sensor_of(table, layout)):
+        return {"accel": table}
+    tables = {own: table}
+    for sensor in _WORDS:
+        if (file := sibling(table.path, sensor)) and str(file) != str(table.path):
+            with suppress(NoSamples):  # an app may leave an empty file for a sensor that the device lacks
+                other = stack.enter_context(open_table(file, layout.sheet))
+                if sensor_of(other, layout) == sensor:
+                    tables[sensor] = other
+    if "accel" not in tables:
+        return {"accel": table}
+    for sensor, each in tables.items():  # in a file of its own, a sensor's axes need not say whose they are
+        headings = each.headings or ["t", *GROUPS[sensor]][-each.width :]
+        each.headings = [f"{sensor} {name}" if _BARE_AXIS.match(name) else name for name in headings]
+    return tables
+
+
+def sensor_of(table: TextTable, layout: Layout = PLAIN) -> str | None:
+    """The one sensor that a table holds. None if it holds more, or if nothing says that it holds one."""
+    if layout.in_order or (not table.headings and table.width not in (3, 4)):
+        return None
+    named = named_channels(table, WITH_GRAVITY)
+    if sensors := [sensor for sensor in _WORDS if named.intersection(GROUPS[sensor])]:
+        return sensors[0] if len(sensors) == 1 else None
+    if not table.headings or len(list(filter(_BARE_AXIS.match, table.headings))) == 3:
+        return sensor_named(table.path) or "accel"
+    return sensor_named(table.path) if layout.columns else None
 
 
 def sensor_named(file: File) -> str | None:

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
 
+from firmware_bridge.conventions.motion import is_motion
 from firmware_bridge.conventions.rates import sample_period
 from firmware_bridge.conventions.times import DAY_ORDERS, date_reader, epoch_factor, pattern_reader
 from firmware_bridge.conventions.units import Scale
@@ -14,8 +15,8 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.columns import Columns
 from firmware_bridge.recordings.files import File
 from firmware_bridge.recordings.numbers import is_number
-from firmware_bridge.recordings.table import Reader, TextTable
-from firmware_bridge.signals import WRIST, Block, Floats, Signal
+from firmware_bridge.recordings.table import CellReader, Readers
+from firmware_bridge.signals import Block, Floats
 
 _MOTION_PERIODS = (1 / 600, 1 / 2)  # seconds; no motion sensor runs outside these
 _LONGEST_STEP = 950  # a pack's rows may be a quarter of an hour apart, but 1,000 is a second in milliseconds
@@ -23,10 +24,9 @@ _COUNTER_RANGE = 2.0**32
 _SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
 
 
-def timed_rows(
-    table: TextTable, columns: Columns, wanted: Sequence[int], readers: Mapping[int, Reader], signal: Signal
-) -> Iterator[Block]:
+def timed_rows(columns: Columns, wanted: Sequence[int], readers: Readers) -> Iterator[Block]:
     """The wanted columns as they are written, with each row's time in seconds."""
+    table = columns.table
     if not columns.clock:
         if not columns.rate:
             raise UserError(f"{table.path} has no time column; give --rate HZ, or --columns t=HEADING")
@@ -36,7 +36,7 @@ def timed_rows(
             counted += len(rows)
         return
     tick = columns.scales.get("t")
-    if reader := _time_reader(table, columns.clock, columns.time_format):
+    if reader := _time_reader(columns):
         readers, tick = {**readers, columns.clock[0]: reader}, Scale()
     last = math.nan
     for rows in table.read([columns.clock[0], *wanted], readers):
@@ -44,7 +44,7 @@ def timed_rows(
             rows = rows[timed]
         if len(rows):
             t = _unwrapped(rows[:, 0], last)
-            tick, last = tick or _time_scale(t, signal, table.path, columns.rate), t[-1]
+            tick, last = tick or _time_scale(t, columns), t[-1]
             _check_order(t, table.path)
             yield Block(rows[:, 1:], t * tick.factor + (tick.offset + table.origin))
 
@@ -56,15 +56,15 @@ def _unwrapped(t: Floats, last: float) -> Floats:
     return t + _COUNTER_RANGE * wraps.cumsum() if wraps.max() > 0 and t.max() < _COUNTER_RANGE else t
 
 
-def _time_reader(table: TextTable, places: list[int], pattern: str | None) -> Reader | None:
-    """None if the column holds plain numbers. A second place holds the time of the first one's date."""
-    index = places[0]
+def _time_reader(columns: Columns) -> CellReader | None:
+    """None if the column holds plain numbers."""
+    table, index, pattern = columns.table, columns.clock[0], columns.time_format
     examples = table.column(index)
-    table.joined = (index, places[1]) if len(places) > 1 else None
+    table.date_and_time = (index, columns.clock[1]) if len(columns.clock) > 1 else None
     if pattern and pattern not in DAY_ORDERS:
         read = pattern_reader(pattern)
     elif sum(is_number(cell) and cell.count(".") != 2 for cell in examples) >= len(examples) / 2:
-        return None
+        return None  # 1.2.2024 would pass for a number with thousands
     else:
         try:
             year_first = re.match(r"\d{4}", examples[0])
@@ -74,32 +74,33 @@ def _time_reader(table: TextTable, places: list[int], pattern: str | None) -> Re
     return lambda cell: read(cell) if cell.strip() else math.nan
 
 
-def _time_scale(t: Floats, signal: Signal, path: File, rate: float | None) -> Scale:
+def _time_scale(t: Floats, columns: Columns) -> Scale:
     """The unit of stamps that state none, where only one is possible. UserError where several are."""
-    moves, is_motion = np.abs(np.diff(t)), signal.name == WRIST.name  # it may be one sensor of a wrist
+    signal, path = columns.signal, columns.table.path
+    moves, motion = np.abs(np.diff(t)), is_motion(signal)
     if not moves.any():
         return Scale(epoch_factor(t[0]))
-    if _packed(t):
+    if _are_dates_in_digits(t):
         pattern = {14: "YYYYMMDDhhmmss", 12: "YYMMDDhhmmss", 10: "MMDDhhmmss", 9: "MDDhhmmss"}
         raise UserError(
             f"the times in {path} look like dates written as digits ({t[0]:.0f}); give --time-format, "
             f"such as {pattern.get(len(f'{t[0]:.0f}'), 'hhmmss')}, or --scales t=s if they are seconds"
         )
-    if (factor := epoch_factor(t[0])) != 1 and not is_motion:
+    if (factor := epoch_factor(t[0])) != 1 and not motion:
         return Scale(factor)
     # A sensor's stamps may come in bursts, and a pack's log has long gaps while it is parked.
     step = (abs(sample_period(t)) or moves.mean()) if signal.fixed_rate else np.median(moves[moves > 0])
     if _SPREADSHEET_DAYS[0] < t[0] < _SPREADSHEET_DAYS[1] and step < (1e-5 if signal.fixed_rate else 0.01):
         raise UserError(f"the times in {path} look like a spreadsheet's days; give --scales t=excel, or t=s")
-    if is_motion and step >= 1:
-        if rate and step < 1.5:
-            return Scale(1 / rate)
+    if motion and step >= 1:
+        if columns.rate and step < 1.5:  # the stamps count samples
+            return Scale(1 / columns.rate)
         for tick in (1e-3, 1e-6, 1e-9):
             if _MOTION_PERIODS[0] < step * tick < _MOTION_PERIODS[1]:
                 return Scale(tick)
     elif signal.fixed_rate or step < _LONGEST_STEP:
         return Scale(factor)
-    counting = ", or --rate HZ if they count samples" if is_motion and step < 1.5 else ""
+    counting = ", or --rate HZ if they count samples" if motion and step < 1.5 else ""
     raise UserError(
         f"the times in {path} step by {step:g}, which is slow for seconds; "
         f"give their unit, as in --scales t=ms or t=s{counting}"
@@ -112,7 +113,7 @@ def _check_order(t: Floats, path: File) -> None:
         raise UserError(f"the rows of {path} are not in order of time; sort them, oldest first")
 
 
-def _packed(t: Floats) -> bool:
+def _are_dates_in_digits(t: Floats) -> bool:
     """Whether whole numbers end in hhmmss: they pass through many minutes, yet never show a 60th second."""
     if (t % 1).any() or t[0] < 1e7:
         return False

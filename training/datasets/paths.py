@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from firmware_bridge.conventions.names import bare
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import without_gyroscope_files
+from firmware_bridge.recordings.folders import without_gyroscope_files
 from training.datasets.labels import FAULTS, canonical
 from training.datasets.recording import FALL, NORMAL
 

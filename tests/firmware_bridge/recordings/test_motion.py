@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import (
-    Layout,
-    each_recording,
-    read_recording,
-    recognise,
-    without_gyroscope_files,
-)
+from firmware_bridge.recordings import Layout, each_recording, read_recording, recognise
+from firmware_bridge.recordings.folders import without_gyroscope_files
 from firmware_bridge.signals import WRIST
 from firmware_bridge.simulated.wristband import simulate
 

@@ -4,11 +4,13 @@ Values that come together make one row, as they do from a gateway. Home Assistan
 records `unavailable` too, so its values stand until the next. InfluxDB's stand for a quarter of an hour.
 """
 
-import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
 from math import inf, nan
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -17,20 +19,19 @@ from firmware_bridge.conventions.times import date_reader, epoch_factor
 from firmware_bridge.errors import UserError
 from firmware_bridge.gateways.battery import LONGEST_ROUND, QUIET
 from firmware_bridge.gateways.latest import HOLD_ON_CHANGE
-from firmware_bridge.recordings.exports.ordering import in_order
 from firmware_bridge.recordings.files import File, as_text
 from firmware_bridge.recordings.numbers import is_number
-from firmware_bridge.recordings.table import Reader, TextTable
+from firmware_bridge.recordings.table import CellReader, Readers, TextTable, split_lines
 from firmware_bridge.signals import Floats
 
-START = r"(?im)^(?=.*\b(entity.id|_field)\b)(?=.*\b(?:state|_?value)\b).*?([,;\t]).*"
+HISTORY = r"(?im)^(?=.*\b(entity.id|_field)\b)(?=.*\b(?:state|_?value)\b).*?([,;\t]).*"
 MAX_SERIES = 2000
 _TIMES = ("last_changed", "last_updated", "_time", "time")  # each of these lists has the best first
 _VALUES = ("_value", "value", "state")
 _NOT_TAGS = {"", "result", "table", "_start", "_stop", "_time", "_value", "_field", "_measurement"}
 _ROWS_A_PIECE = 1000
 
-Timed = tuple[float, int, float | None]  # a value's time, its series' column, and its number
+type _Value = tuple[float, int, float | None]  # a value's time, its series' column, and its number
 
 
 class HistoryTable(TextTable):
@@ -42,16 +43,13 @@ class HistoryTable(TextTable):
         self._columns = {"t (s)": 0}  # by the series' name
         self._examples = {0: 0.0}  # by column
         lines = (line for piece in pieces for line in piece.splitlines())
-        values = in_order(self._values(csv.reader(lines, delimiter=start[2], skipinitialspace=True)))
-        try:
-            self._ordered = chain(list(islice(values, 1)), values)  # to sort them, it has seen every series
-        except csv.Error as error:
-            raise UserError(f"{file} is not a table ({error}); look for a quote that is left open") from None
+        values = sorted_on_disk(self._values(split_lines(lines, start[2], file)))
+        self._ordered = chain(list(islice(values, 1)), values)  # to give the first, it has seen every series
         example = [self._examples.get(column, 0) for column in self._columns.values()]
         super().__init__(file, as_text([["t (s)"], example[:1]]))
         self.headings, self.examples = list(self._columns), [list(map(str, example))]
 
-    def read(self, columns: Sequence[int], readers: Mapping[int, Reader]) -> Iterator[Floats]:
+    def read(self, columns: Sequence[int], readers: Readers) -> Iterator[Floats]:
         places = {column: place for place, column in enumerate(dict.fromkeys([0, *columns]))}
         wanted = ((t, places[column], value) for t, column, value in self._ordered if column in places)
         rows = _rounds(wanted, len(places), self._hold)
@@ -60,12 +58,12 @@ class HistoryTable(TextTable):
                 piece[:, places[column]] = [readers[column](f"{each:g}") for each in piece[:, places[column]]]
             yield piece[:, [places[column] for column in columns]]
 
-    def _values(self, rows: Iterable[list[str]]) -> Iterator[Timed]:
+    def _values(self, rows: Iterable[list[str]]) -> Iterator[_Value]:
         """InfluxDB may begin a new header for each series."""
         header: list[str] = []
         time = value = 0
         seen: dict[tuple[str, ...], int] = {}  # the column for a row's other cells
-        read_time: Callable[[str], float] | None = None
+        read_time: CellReader | None = None
         for line, row in enumerate(rows, 1):
             if not any(row) or row[0].startswith("#"):
                 continue
@@ -96,7 +94,18 @@ class HistoryTable(TextTable):
             yield t, column, number
 
 
-def _time_reader(example: str) -> Callable[[str], float]:
+def sorted_on_disk(rows: Iterable[tuple[Any, Any, Any]]) -> Iterator[tuple[Any, Any, Any]]:
+    """By their first item. SQLite keeps a database with no name in a temporary file once it grows."""
+    try:
+        with closing(sqlite3.connect("")) as database:
+            database.execute("CREATE TABLE rows (first, second, third)")
+            database.executemany("INSERT INTO rows VALUES (?, ?, ?)", rows)
+            yield from database.execute("SELECT * FROM rows ORDER BY first, rowid")
+    except sqlite3.OperationalError as error:
+        raise UserError(f"cannot sort the export ({error}); set TMPDIR to a folder with room") from None
+
+
+def _time_reader(example: str) -> CellReader:
     if is_number(example):
         return lambda text: float(text) * epoch_factor(float(text))
     return date_reader([example])
@@ -122,7 +131,7 @@ def _series_name(header: list[str], cells: list[str]) -> str:
     return re.sub(r"(/state|/value)?( value)?$", "", name)  # these endings say nothing
 
 
-def _rounds(values: Iterable[Timed], width: int, hold: float) -> Iterator[list[float | None]]:
+def _rounds(values: Iterable[_Value], width: int, hold: float) -> Iterator[list[float | None]]:
     """Each row begins with its time."""
     latest: list[float | None] = [nan] * width
     since = [0.0] * width
