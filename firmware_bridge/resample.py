@@ -1,4 +1,4 @@
-"""The one resampler for steady signals, shared by the device and by training.
+"""The one resampler for signals of a fixed rate, shared by the device and by training.
 
 Each input sample holds its value over the time since the one before, and each output sample is the mean
 over its own period. That filters a faster source without knowing its rate, and passes a source at the

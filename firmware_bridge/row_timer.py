@@ -18,6 +18,7 @@ _STAMPS_KEPT = 16
 _ENOUGH_STAMPS = 5  # with fewer, one lost block would pass for a slow rate
 _MOST_STRETCH = 0.15  # of a block's length; the fall model is trained on paces that differ by about this
 _SAME_RATE = 0.1  # cheap sensors stray by a few percent from their stated rate
+_ODD_STEP = 0.4  # of the usual rate; a step that spans one lost block shows half of it
 _EXACT = 1e-3  # seconds
 _DISTINCT_ROWS = 5  # shorter blocks from a still sensor can be alike by chance
 
@@ -52,7 +53,7 @@ class RowTimer:
 
     def _rate_shows(self) -> bool:
         """One step is enough unless it looks slow. In whole seconds, the first step may be partial."""
-        stamps = sorted(self._rows)[self._whole_seconds :]
+        stamps = sorted(self._rows)[1:] if self._whole_seconds else sorted(self._rows)
         fast = any(
             self._rows[one] / (two - one) > (1 - _SAME_RATE) * self._nominal for one, two in pairwise(stamps)
         )
@@ -79,7 +80,8 @@ class RowTimer:
         before = max([each for each in self._ends if each <= stamp], default=None)
         start = stamp if before is None else self._ends[before]
         # A stamp in whole seconds allows any start within its second.
-        ahead = start - min(max(start, stamp), stamp + self._whole_seconds)
+        latest = stamp + 1 if self._whole_seconds else stamp
+        ahead = start - min(max(start, stamp), latest)
         if before is None or (abs(start - stamp) > _EXACT and before != stamp):
             self._rate = self._measured_rate()
         span = rows / self._rate
@@ -108,7 +110,9 @@ class RowTimer:
             whole = [step for step in steps[1:] if step[1] <= usual] or steps
         else:
             usual = sorted(rows / seconds for rows, seconds in steps)[3 * len(steps) // 4]
-            whole = [(rows, seconds) for rows, seconds in steps if 0.6 < rows / seconds / usual < 1.4]
+            whole = [
+                (rows, seconds) for rows, seconds in steps if abs(rows / seconds / usual - 1) < _ODD_STEP
+            ]
         rate = _rate_of(whole)
         # Loss looks like a slow rate and never like a fast one, so a slow rate needs more proof.
         doubtful = rate < self._nominal and (self._stated or len(steps) < _ENOUGH_STAMPS - 2)

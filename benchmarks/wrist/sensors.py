@@ -5,7 +5,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from edge.signals.wrist.aftermath import STILL
-from edge.signals.wrist.looks import movements
+from edge.signals.wrist.summaries import movements
 from firmware_bridge.signals import Block
 from training.datasets.recording import Recording
 from training.tasks.falls.augment import clipped, decimated, turned

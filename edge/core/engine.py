@@ -57,7 +57,8 @@ class Engine:
     def submit(self, monitor: Monitor, t: float, history: Floats, state: Floats) -> None:
         """Queue the window that ends `history`. The monitor receives its verdicts in order."""
         model = monitor.model
-        batch = self._batches.get(model) or self._batches.setdefault(model, _Batch(model))
+        if (batch := self._batches.get(model)) is None:
+            batch = self._batches[model] = _Batch(model)
         batch.windows[len(batch.waiting)] = history[-model.card.window :]
         batch.waiting.append((monitor, t, history.copy(), state))
         if len(batch.waiting) == BATCH:

@@ -11,12 +11,12 @@ import numpy as np
 
 from edge.core.backlog import Backlog
 from edge.core.coverage import Coverage
-from edge.core.drift import Drift
 from edge.core.engine import Engine, Verdict
 from edge.core.events import Alert, Fault, Reading
 from edge.core.model import Model
 from edge.core.monitor import Monitor, Settings
-from edge.core.windows import Stretch, Windower, middle, powers, worth_scoring
+from edge.core.trigger import Drift
+from edge.core.windows import Stretch, Windower, median_row, powers, worth_scoring
 from firmware_bridge.resample import LONGEST_BRIDGE, Resampler
 from firmware_bridge.signals import Block, Floats
 
@@ -140,9 +140,9 @@ class FixedRateMonitor(Monitor):
             self._submit_window(stretch, count)
 
     def _worth_scoring(self, stretch: Stretch) -> Sequence[int]:
-        return (
-            stretch.due if self._every_window or not stretch.due else worth_scoring(self.model.card, stretch)
-        )
+        if self._every_window or not stretch.due:
+            return stretch.due
+        return worth_scoring(self.model.card, stretch)
 
     def _submit_window(self, stretch: Stretch, count: int) -> None:
         history = stretch.before(count, self._windower.history_length(count))
@@ -234,7 +234,7 @@ class FixedRateMonitor(Monitor):
     def _reason(self, verdict: Verdict) -> str:
         """Name the channel that strayed furthest, measured against its own spread."""
         card, history = self.model.card, verdict.history
-        usual = middle(history)
+        usual = median_row(history)
         offsets = np.abs(history - usual)
         recent = offsets[-card.window :]
         channel = int((recent.max(axis=0) / (offsets.mean(axis=0) + 1e-9)).argmax())

@@ -1,13 +1,25 @@
-"""Turns a run of scores into one alert for each event. The threshold search drives this same class."""
+"""Turns a run of scores into one alert for each event. The threshold search drives this same code.
+
+An event begins when enough windows in a row are at or over the threshold, and it ends when none has been for
+the policy's hold-off. No other event is told while one lasts, so an event without end is a fault.
+"""
 
 import math
 
 from edge.core.card import Card, Policy
+from edge.core.events import Fault
 from firmware_bridge.errors import unknown
 
 # Of the threshold. With 5% of blocks lost, nearly every event that a gap hid still scored more, and a stream
 # of daily life was at fault for about 1% of its time.
 _NEAR_MISS = 0.03
+# Seconds, or lengths of a window if that is longer. The faults staged on SKAB's pump all end sooner.
+_LONGEST_ALARM, _FEWEST_WINDOWS = 900.0, 10
+DRIFTED = Fault(
+    "drifted",
+    "it alarms without end, so nothing new would be told; if all is well, the signal has moved away from "
+    "what the model learned, so train it again with recent normal recordings",
+)
 
 
 class Trigger:
@@ -48,6 +60,24 @@ class Trigger:
     def continue_from(self, other: Trigger) -> None:
         self._streak, self._last_high = other._streak, other._last_high
         self._last_confirmed = other._last_confirmed
+
+
+class Drift:
+    """Time in alarm counts up, and other time down. The fault begins at the limit, and ends at half."""
+
+    def __init__(self) -> None:
+        self.fault: Fault | None = None
+        self._rows = 0.0
+
+    def changes(self, card: Card, in_alarm: bool) -> bool:
+        """Count one more window, and say whether the fault began or ended with it."""
+        limit, before = max(_LONGEST_ALARM * card.rate, _FEWEST_WINDOWS * card.window), self.fault
+        self._rows = min(self._rows + card.hop, limit) if in_alarm else max(self._rows - card.hop, 0)
+        if self._rows == limit:
+            self.fault = DRIFTED
+        elif self._rows <= limit / 2:
+            self.fault = None
+        return self.fault is not before
 
 
 def make_trigger(card: Card, sensitivity: str | None = None) -> Trigger | None:

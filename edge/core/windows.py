@@ -81,7 +81,7 @@ class Windower:
         after it have come.
         """
         self._level_gaps.append((self.count + rows, rows))
-        return self.push(np.tile(middle(self.last(_GAP_EDGE)), (rows, 1)), filled=True)
+        return self.push(np.tile(median_row(self.last(_GAP_EDGE)), (rows, 1)), filled=True)
 
     def held_ending(self, rows: int) -> Stretch:
         """The run as it would be if its last row were repeated. The run itself is left as it is."""
@@ -125,10 +125,10 @@ class Windower:
 
     def _slope(self, rows: int) -> None:
         gap, after = np.split(self.last(rows + _GAP_EDGE), [rows])
-        gap += (middle(after) - gap[0]) * np.linspace(0, 1, rows + 2)[1:-1, None]
+        gap += (median_row(after) - gap[0]) * np.linspace(0, 1, rows + 2)[1:-1, None]
 
 
-def middle(rows: Floats) -> Floats:
+def median_row(rows: Floats) -> Floats:
     """The median row. np.median loads NumPy's masked arrays, a megabyte and a pause at the first alert."""
     row: Floats = np.sort(rows, axis=0)[len(rows) // 2]
     return row

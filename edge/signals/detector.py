@@ -70,13 +70,9 @@ class Detector:
 
     def _block(self, samples: ArrayLike, t: ArrayLike | None) -> Block:
         signal, rows = self._signal, np.atleast_2d(np.asarray(samples, np.float64))
-        if (
-            rows.ndim == 2
-            and rows.shape[1] == len(signal.channels) - len(signal.optional)
-            and signal.optional
-        ):
+        if signal.optional and rows.shape[1:] == (len(signal.required),):
             rows = np.concatenate((rows, np.full((len(rows), len(signal.optional)), np.nan)), axis=1)
-        if rows.ndim != 2 or rows.shape[1] != len(signal.channels):
+        if rows.shape[1:] != (len(signal.channels),):
             raise UserError(f"got samples of shape {rows.shape}; give rows of {', '.join(signal.channels)}")
         if t is None:
             return Block(rows)

@@ -31,16 +31,10 @@ class Profile(NamedTuple):
 
 
 _FALLS = ("fall", "impact")
+_PACK_OPTIONS = {"chemistry": "A battery's cell chemistry.", "limits": "Your own, such as cell_max=3.65."}
 PROFILES = {
     "wrist": Profile(WristMonitor, WristSettings, kinds=_FALLS, asks_wearer=_FALLS, device="band"),
-    "battery": Profile(
-        BatteryMonitor,
-        BatterySettings,
-        options={"chemistry": "A battery's cell chemistry.", "limits": "Your own, such as cell_max=3.65."},
-        kinds=KINDS,
-        device="pack",
-        grace=900.0,
-    ),
+    "battery": Profile(BatteryMonitor, BatterySettings, _PACK_OPTIONS, KINDS, device="pack", grace=900.0),
     "table": Profile(TableMonitor, timed=False),
     "custom": Profile(FixedRateMonitor),
 }

@@ -83,8 +83,8 @@ class DeviceSource(Source):
         decoding = now >= self._decode_at or not 0 < size < _BURST
         if decoding:
             self._decode(now)
-        self.waiting, later = not packets or self._decode_at <= now, now + self._interval
-        self._read_at = math.inf if self.waiting else later if later < self._decode_at else self._decode_at
+        self.waiting = not packets or self._decode_at <= now
+        self._read_at = math.inf if self.waiting else min(now + self._interval, self._decode_at)
         return decoding
 
     def check(self, broker: BrokerState, now: float) -> None:
@@ -133,7 +133,7 @@ class DeviceSource(Source):
 
     def _decode(self, now: float) -> None:
         decoder = self._decoder
-        block, size = decoder.decode(self._undecoded), sum([len(data) for _, data in self._undecoded])
+        block, size = decoder.decode(self._undecoded), sum(len(data) for _, data in self._undecoded)
         self._undecoded = []
         rows = progress = float(len(block.samples))
         if rows:
@@ -145,7 +145,11 @@ class DeviceSource(Source):
             self._band.battery = decoder.battery
         while decoder.statuses:
             if self._band.hear(decoder.statuses.popleft()):
-                self._host.calling[self.config.name] = self._band
+                self._host.bands_with_events[self.config.name] = self._band
+        self._plan_reads(now, size, progress, sampled=rows > 0)
+
+    def _plan_reads(self, now: float, size: int, progress: float, sampled: bool) -> None:
+        """Since the last decoding, `size` bytes have come, and they took the stream on by `progress` rows."""
         elapsed = now - self._decoded_at
         # Going by the nominal rate is right from the first read, and the real flow covers a wrong `rate`.
         flow = max(self._rate * self._row_size, size / max(elapsed, READ_INTERVAL / 4))
@@ -154,7 +158,7 @@ class DeviceSource(Source):
         self._pace = min(max(self._pace + gained / _PACE_MEMORY, 1.0), _FAST)
         expected = _FAST * self._rate * elapsed
         self._early_rows = min(max(self._early_rows + progress - expected, 0.0), self._rate / 2)
-        self._decoded_at, self._decode_at = now, now + self._time_to_spare(rows > 0)
+        self._decoded_at, self._decode_at = now, now + self._time_to_spare(sampled)
 
     def _time_to_spare(self, sampled: bool) -> float:
         if self._early_rows > _FEW_EARLY:

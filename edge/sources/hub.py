@@ -91,8 +91,8 @@ class Hub:
 
     def band_events(self) -> list[tuple[str, BandEvent]]:
         """With each one's stream. A call for help is confirmed to its band from the next `listen` on."""
-        calling, self._host.calling = self._host.calling, {}
-        return [(name, event) for name, band in calling.items() for event in band.take_events()]
+        bands, self._host.bands_with_events = self._host.bands_with_events, {}
+        return [(name, event) for name, band in bands.items() for event in band.take_events()]
 
     def drain(self) -> None:
         for source in self._polled:

@@ -78,7 +78,7 @@ class Link(ABC):
         self._show(fault)
         self.idle = False
 
-    def speak_for_others(self, fault: Fault | None, idle: bool) -> None:
+    def set_wildcard_state(self, fault: Fault | None, idle: bool) -> None:
         """The state of a wildcard as a whole, which has no samples of its own."""
         self.fault, self.idle, self.started = fault, idle, True
 

@@ -59,7 +59,7 @@ class MqttSource(Source):
         self._publishers: dict[str, _Publisher] = {}  # by what the wildcards matched
         self._searched = self._crowded = -_CROWDED_FOR
         self._began = monotonic()
-        self._whole: Link | None = None  # the wildcard's own stream, opened only once it has had trouble
+        self._wildcard_link: Link | None = None  # opened only once the wildcard has had trouble
         if not self._gateway.wildcard:
             self._add(config.name, "")
 
@@ -89,7 +89,7 @@ class MqttSource(Source):
         if not self._gateway.wildcard:
             return
         if key is None:
-            self._whole = self._host.open(self.config, name, None)
+            self._wildcard_link = self._host.open(self.config, name, None)
         elif name not in self._host.names and len(self._publishers) < self.config.max_streams:
             self._add(name, key)
 
@@ -107,17 +107,19 @@ class MqttSource(Source):
                 tally, heard_until, broker.fault or (_FLOOD if now < publisher.flooded_until else None)
             )
         if trouble := self._trouble(heard_until):
-            self._whole = self._whole or self._host.open(self.config, self.config.name, None)
-        if self._whole:
-            self._whole.speak_for_others(trouble and (broker.fault or trouble), idle=not self._publishers)
+            self._wildcard_link = self._wildcard_link or self._host.open(self.config, self.config.name, None)
+        if self._wildcard_link:
+            self._wildcard_link.set_wildcard_state(
+                trouble and (broker.fault or trouble), idle=not self._publishers
+            )
         if broker.connection.connected:
             for topic, payload in self._gateway.keepalives(now, broker.fresh):
                 broker.connection.publish(topic, payload)
 
     def advise(self, topics_heard: set[str]) -> str | None:
+        """A pack may speak on some of its topics and be silent on others, but a band that spoke was found."""
         from difflib import SequenceMatcher  # a running service has no use for its memory
 
-        """A pack may speak on some of its topics and be silent on others, but a band that spoke was found."""
         if self._signal.fixed_rate and any(each.link.started for each in self._publishers.values()):
             return None
         if not topics_heard:
@@ -141,7 +143,7 @@ class MqttSource(Source):
                 status = msgspec.json.decode(message.payload, type=BandStatus)
                 link.band = link.band or Band(partial(self._send, parent + _BUZZER))
                 if link.band.hear(status):
-                    self._host.calling[name] = link.band
+                    self._host.bands_with_events[name] = link.band
         return True
 
     def _send(self, topic: str, line: bytes) -> None:

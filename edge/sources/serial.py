@@ -43,7 +43,8 @@ class SerialSource(DeviceSource):
 
     def _open(self) -> Port:
         port = open_port(self._name, self._baud)
-        self._lost &= "://" in self._name  # a URL is known to work only once it sends
+        if "://" not in self._name:  # a URL is known to work only once it sends
+            self._lost = False
         return port
 
     def advise(self, topics_heard: set[str]) -> str | None:

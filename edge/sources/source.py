@@ -144,7 +144,7 @@ class Host[Config: SourcedStream](ABC):
 
     def __init__(self, streams: Sequence[SourcedStream]) -> None:
         self.names = {stream.name for stream in streams}  # all that are in use, which sources keep up
-        self.calling: dict[str, Band] = {}  # by stream: the bands that have events to take
+        self.bands_with_events: dict[str, Band] = {}  # by stream
 
     @abstractmethod
     def expects(self, config: SourcedStream) -> tuple[Signal, float]:

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from edge.core.events import Alert, FollowUp
-from edge.signals.wrist.looks import movements
+from edge.signals.wrist.summaries import movements
 from firmware_bridge.signals import Floats
 
 # These three keep about 7% of daily life's doubtful windows, and four in five acted falls.
 STILL = 0.05  # g of movement in a second
 DOUBT_SECONDS = 27  # from the window's end, which makes about 30 from the impact
-_STIRS = 3  # seconds of movement that a still spell may hold
+_MOST_MOVING = 3  # seconds of movement that may come among the still ones
 
 _UNMOVED_SECONDS = 60
 _LIVELY = 0.1  # g of movement in a second; a slow walk gives more
@@ -31,14 +31,14 @@ def stays_still(rows: Floats, rate: float) -> bool:
     """Whether the rows that follow a doubtful window confirm it, for the search for its threshold."""
     second = round(rate)
     still = movements(rows[: DOUBT_SECONDS * second], second) <= STILL
-    return len(still) == DOUBT_SECONDS and int(still.sum()) >= DOUBT_SECONDS - _STIRS
+    return len(still) == DOUBT_SECONDS and int(still.sum()) >= DOUBT_SECONDS - _MOST_MOVING
 
 
 @dataclass
 class _Doubt:
     alert: Alert
     seconds: int = 0
-    stirs: int = 0
+    moving: int = 0  # how many of those seconds had movement
 
 
 class Aftermath:
@@ -60,7 +60,7 @@ class Aftermath:
         self._recent.clear()
         self._followed, self._told_unmoved = (alert.kind, alert.t), False
 
-    def break_off(self) -> None:
+    def start_over(self) -> None:
         """So much time is missing that nothing can be said to have lasted through it."""
         self._doubts.clear()
         self._recent.clear()
@@ -73,8 +73,8 @@ class Aftermath:
         for doubt in self._doubts:
             if t > doubt.alert.t:
                 doubt.seconds += 1
-                doubt.stirs += movement > STILL
-        self._doubts = [doubt for doubt in self._doubts if doubt.stirs <= _STIRS]
+                doubt.moving += movement > STILL
+        self._doubts = [doubt for doubt in self._doubts if doubt.moving <= _MOST_MOVING]
         if self._doubts and self._doubts[0].seconds >= DOUBT_SECONDS:
             alert = max((doubt.alert for doubt in self._doubts), key=lambda alert: alert.score or 0.0)
             yield replace(alert, t=t, reason=f"{alert.reason}; the wrist has hardly moved in the 30 s since")
@@ -85,6 +85,6 @@ class Aftermath:
             self._followed = None
             yield FollowUp(t, kind, about, "moving", "is moving about again")
         elif not self._told_unmoved and len(recent) == _UNMOVED_SECONDS:
-            self._told_unmoved = sum(each <= STILL for each in recent) >= _UNMOVED_SECONDS - _STIRS
+            self._told_unmoved = sum(each <= STILL for each in recent) >= _UNMOVED_SECONDS - _MOST_MOVING
             if self._told_unmoved:
                 yield FollowUp(t, kind, about, "still", f"has not moved for {_UNMOVED_SECONDS} s")

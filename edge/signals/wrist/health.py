@@ -1,7 +1,7 @@
-"""Whether a wristband's samples can be believed, judged one look at a time.
+"""Whether a wristband's samples can be believed, judged from a summary of each two seconds.
 
-A finding becomes the fault when it holds three times running, and the fault clears when two looks in a row
-find nothing. A stream that is wildly out of scale from its very start is at fault at once. A gyroscope whose
+A finding becomes the fault when it holds three times running, and the fault clears when two summaries in a
+row show nothing. A stream that is wildly out of scale from its very start is at fault at once. A gyroscope whose
 readings do not change while the wrist moves is stuck, and stays so until they change again. One that
 misses a turn which gravity shows is at fault at once, and until it first shows a real turn.
 """
@@ -11,12 +11,12 @@ from collections.abc import Callable
 import numpy as np
 
 from edge.core.events import Fault
-from edge.core.windows import middle
+from edge.core.windows import median_row
 from edge.signals.wrist.impacts import degrees_between
-from edge.signals.wrist.looks import LOOK_SECONDS, Look
+from edge.signals.wrist.summaries import SUMMARY_SECONDS, Summary
 from firmware_bridge.signals import Floats
 
-_STRIKES, _CLEAN_LOOKS = 3, 2
+_TO_FAULT, _TO_CLEAR = 3, 2  # summaries in a row
 _UNCHANGED = 1e-5  # from lowest to highest, which leaves room only for rounding
 _FROZEN_ALONE = 60.0  # seconds; three coarse axes can rest unchanged for a while, where six never do
 _MOTIONLESS = 0.06  # g from lowest to highest: above a cheap sensor's noise
@@ -25,6 +25,8 @@ _JUMPING = 2.0  # g from lowest to highest; a jumper is weightless for most of t
 _FAINT_TURN, _REAL_TURN = 12.0, 40.0  # deg/s from lowest to highest; radians stay under the first
 _WIDEST_TURN = 4200.0  # no gyroscope reads over 2,000 deg/s either way
 _CALM_GRAVITY, _ANY_GRAVITY = (0.75, 1.3), (0.4, 4.5)  # g that a calm wrist, and any wrist, may read
+_CALM = 0.2  # of gravity, from lowest to highest
+_CLEAR_SWING, _LEAST_SEEN = 30.0, 0.2  # degrees of a turn, and the share that a working gyroscope shows
 _RESET = "power-cycle the band and check its wiring"
 
 _FROZEN = Fault("stuck", f"the sensor is stuck: its readings do not change; {_RESET}", blinding=True)
@@ -47,8 +49,9 @@ class BandHealth:
         self.fault: Fault | None = None
         self._unworn_after = unworn_after
         self._motionless = self._frozen = 0.0  # seconds
-        self._strikes = self._clean = self._unturned = 0  # looks
-        self._trusted = self._turned = False
+        self._suspect = self._clean = self._unturned = 0  # summaries in a row
+        self._trusted = False  # whether any summary has looked right
+        self._turned = False  # whether the gyroscope has ever shown a real turn
         self._coarse = False  # whether an axis at rest can read the same for seconds, as at 64 counts a g
 
     @property
@@ -58,20 +61,23 @@ class BandHealth:
 
     @property
     def gyroscope_stuck(self) -> bool:
-        return self._unturned >= _STRIKES
+        return self._unturned >= _TO_FAULT
 
-    def take(self, look: Look, rows: Callable[[], Floats], has_gyroscope: bool) -> None:
-        """`rows` gives the look's samples, which are seldom needed."""
-        gravity, shake, least_shake, turn, _ = look
+    def take(self, summary: Summary, rows: Callable[[], Floats], has_gyroscope: bool) -> None:
+        """`rows` gives the summary's samples, which are seldom needed."""
+        gravity, shake, least_shake, turn, _ = summary
         turning = turn > _UNCHANGED
-        self._motionless = self._motionless + LOOK_SECONDS if shake < _MOTIONLESS else 0.0
-        self._frozen = self._frozen + LOOK_SECONDS if shake < _UNCHANGED and not turning else 0.0
-        self._unturned = 0 if turning else self._unturned + (shake > _MOVED)
+        self._motionless = self._motionless + SUMMARY_SECONDS if shake < _MOTIONLESS else 0.0
+        self._frozen = self._frozen + SUMMARY_SECONDS if shake < _UNCHANGED and not turning else 0.0
+        if turning:
+            self._unturned = 0
+        elif shake > _MOVED:
+            self._unturned += 1
         self._coarse |= least_shake < _UNCHANGED < shake < _MOTIONLESS
         self._turned |= turn > _REAL_TURN
 
         finding = None
-        low, high = _CALM_GRAVITY if shake < 0.2 * gravity else _ANY_GRAVITY
+        low, high = _CALM_GRAVITY if shake < _CALM * gravity else _ANY_GRAVITY
         in_scale = (low < gravity or shake > _JUMPING) and gravity < high
         if self._frozen and not (in_scale and self._may_be_resting(has_gyroscope)):
             finding = _FROZEN
@@ -83,7 +89,7 @@ class BandHealth:
         if finding is None and self._motionless >= self._unworn_after:
             minutes = self._unworn_after / 60
             finding = Fault("unworn", f"the band has lain unworn for over {minutes:g} min; put it back on")
-        self._weigh(finding, gravity)
+        self._update_fault(finding, gravity)
 
     def _may_be_resting(self, has_gyroscope: bool) -> bool:
         return self._coarse or (self._frozen < _FROZEN_ALONE and (self.gyroscope_stuck or not has_gyroscope))
@@ -94,21 +100,21 @@ class BandHealth:
         if turn > _WIDEST_TURN:
             return _TOO_MUCH
         if not self._turned and (self.fault is _TOO_LITTLE or (shake > _MOVED and _turns_unseen(rows()))):
-            self._strikes = _STRIKES
+            self._suspect = _TO_FAULT
             return _TOO_LITTLE
         return _TOO_LITTLE if shake > _LIVELY and turn < _FAINT_TURN else None
 
-    def _weigh(self, finding: Fault | None, gravity: float) -> None:
+    def _update_fault(self, finding: Fault | None, gravity: float) -> None:
         if finding is None:
-            self._trusted, self._strikes, self._clean = True, 0, self._clean + 1
-            if self._clean >= _CLEAN_LOOKS:
+            self._trusted, self._suspect, self._clean = True, 0, self._clean + 1
+            if self._clean >= _TO_CLEAR:
                 self.fault = None
             return
-        self._strikes, self._clean = self._strikes + 1, 0
+        self._suspect, self._clean = self._suspect + 1, 0
         wild = finding.blinding and not self._trusted and not _ANY_GRAVITY[0] < gravity < _ANY_GRAVITY[1]
         # The text stays as first found, so that a wobbling figure in it is not a new fault each time.
         known = self.fault and self.fault._replace(text=finding.text) == finding
-        if not known and (wild or self._strikes >= _STRIKES):
+        if not known and (wild or self._suspect >= _TO_FAULT):
             self.fault = finding
 
 
@@ -116,13 +122,15 @@ def _turns_unseen(rows: Floats) -> bool:
     """Whether gravity swung round much further than the gyroscope can account for."""
     edge = max(len(rows) // 5, 1)
     swing = degrees_between(rows[:edge, :3].mean(axis=0), rows[-edge:, :3].mean(axis=0))
-    return swing > 30 and float(np.linalg.norm(rows[:, 3:], axis=1).mean()) * LOOK_SECONDS < swing / 5
+    seen = float(np.linalg.norm(rows[:, 3:], axis=1).mean()) * SUMMARY_SECONDS
+    return swing > _CLEAR_SWING and seen < _LEAST_SEEN * swing
 
 
 def _scale_hint(rows: Floats, gravity: float) -> str:
+    """Gravity is steady, and reads about 1 in g, about 10 in m/s2, and 64 or more in raw counts."""
     gyroscope = np.linalg.norm(rows[:, 3:], axis=1)
-    steadier = gyroscope.std() * gravity < np.linalg.norm(rows[:, :3], axis=1).std() * middle(gyroscope)
-    if steadier and 0.7 < middle(gyroscope) < 1.6:
+    steadier = gyroscope.std() * gravity < np.linalg.norm(rows[:, :3], axis=1).std() * median_row(gyroscope)
+    if steadier and 0.7 < median_row(gyroscope) < 1.6:
         return "the gyroscope may come first, so check the column order and the scale"
     if 7 < gravity < 25:
         return "the values look like m/s2, so set the preset `si` or the scales, and check the column order"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.core.windows import middle
+from edge.core.windows import median_row
 from firmware_bridge.signals import Floats
 
 HARD_IMPACT = 3.0  # g; within reach of a sensor that clips at 4
@@ -36,7 +36,7 @@ def describe_last(rows: Floats, unjudged: int, rate: float) -> str | None:
     start = max(len(g) - unjudged, 0)
     at = start + int(g[start:].argmax())
     like_it = np.flatnonzero(g[: max(at - round(rate), 0)] > _ALIKE * g[at])
-    in_scale = middle(g) < HARD_IMPACT
+    in_scale = median_row(g) < HARD_IMPACT
     if g[at] < HARD_IMPACT or not in_scale or len(set(like_it // rate)) >= _RHYTHM:
         return None
     return f"impact of {g[at]:.1f} g, then the signal was lost {(len(g) - 1 - at) / rate:.1f} s later"

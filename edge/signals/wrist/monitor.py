@@ -1,7 +1,7 @@
-"""The monitor for a wristband: it doubts the sensor, follows a fall up, and hears a band that dies in one.
+"""The monitor for a wristband: it checks the sensor, follows up a fall, and reports a signal lost in one.
 
-Every two seconds it takes a look at the samples. The look goes to the band's health at once, since a band in
-the wrong units must not be scored. It goes to the aftermath only after the verdicts on all earlier windows.
+It sums up each two seconds of samples. The summary goes to the band's health at once, since a band in the
+wrong units must not be scored. It goes to the aftermath only after the verdicts on all earlier windows.
 """
 
 import math
@@ -22,15 +22,16 @@ from edge.core.windows import Stretch
 from edge.signals.wrist import impacts
 from edge.signals.wrist.aftermath import Aftermath
 from edge.signals.wrist.health import STUCK_GYROSCOPE, BandHealth
-from edge.signals.wrist.looks import LOOK_SECONDS, take_looks
+from edge.signals.wrist.summaries import SUMMARY_SECONDS, summarise
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import WRIST
 
 LONGEST_GAP = 5.0  # seconds; after a longer one the signal counts as lost
 _LAST_MOMENTS = 3.0  # seconds before a loss of signal in which an impact counts, at the least
-_MOST_ROWS = 500  # in a gap or a look, since the windower may keep few more
-_MOST_LOOKS_WAITING = 512
+_MOST_ROWS = 500  # in a gap or a summary, since the windower may keep few more
+_MOST_SUMMARIES_WAITING = 512
 _WITHOUT_GYROSCOPE = "working without a gyroscope"
+_WITH_STUCK_GYROSCOPE = f"{_WITHOUT_GYROSCOPE}, as the band's own is stuck"
 _NEEDS_GYROSCOPE = Fault(
     "no_gyroscope",
     "this band has no gyroscope, and the model needs one; use the model wrist-fall",
@@ -53,33 +54,33 @@ class WristMonitor(FixedRateMonitor):
         super().__init__(engine, model, settings, rate, every_window)
         if model.card.reads != WRIST:
             raise UserError(f"{model.path} is for a wrist, but does not read {', '.join(WRIST.channels)}")
-        self._second = min(max(round(model.card.rate), 2), _MOST_ROWS // LOOK_SECONDS)  # rows
+        self._second = min(max(round(model.card.rate), 2), _MOST_ROWS // SUMMARY_SECONDS)  # rows
         self._health = BandHealth(settings.unworn_after)
         self._aftermath = Aftermath()
-        self._looked_at = 0  # the run's row count at the end of the last look
+        self._summarised = 0  # the run's row count at the end of the last summary
         self._movements: deque[tuple[float, list[float]]] = deque()  # by when their last second ended
         self._lost_at: float | None = None  # when the signal was last lost
 
     def _take(self, stretch: Stretch) -> None:
         windows = deque(self._worth_scoring(stretch))
-        length = LOOK_SECONDS * self._second
+        length = SUMMARY_SECONDS * self._second
         if stretch.filled:
-            self._looked_at = stretch.end
-        elif ends := range(self._looked_at + length, stretch.end + 1, length):
-            self._looked_at, has_gyroscope = ends[-1], not self._backlog.lacks_optional
-            looks = take_looks(stretch.before(ends[-1], len(ends) * length), self._second)
-            for end, look in zip(ends, looks, strict=True):
+            self._summarised = stretch.end
+        elif ends := range(self._summarised + length, stretch.end + 1, length):
+            self._summarised, has_gyroscope = ends[-1], not self._backlog.lacks_optional
+            summaries = summarise(stretch.before(ends[-1], len(ends) * length), self._second)
+            for end, summary in zip(ends, summaries, strict=True):
                 if windows and windows[0] < end:
                     self._score_until(end, windows, stretch)
                 fault = self._health.fault
-                self._health.take(look, partial(stretch.before, end, length), has_gyroscope)
+                self._health.take(summary, partial(stretch.before, end, length), has_gyroscope)
                 if self._health.fault is not fault:
                     self._review(self._time_of(end))
-                self._movements.append((self._time_of(end), look.movements))
+                self._movements.append((self._time_of(end), summary.movements))
         self._score_until(math.inf, windows, stretch)
-        if len(self._movements) > _MOST_LOOKS_WAITING or not self._unjudged:
+        if len(self._movements) > _MOST_SUMMARIES_WAITING or not self._unjudged:
             self._catch_up()
-            self._live_through(math.inf)
+            self._follow_until(math.inf)
 
     def _score_until(self, end: float, windows: deque[int], stretch: Stretch) -> None:
         while windows and windows[0] < end:
@@ -91,30 +92,26 @@ class WristMonitor(FixedRateMonitor):
 
     def _sensor_fault(self) -> Fault | None:
         absent, stuck = self._backlog.lacks_optional, self._health.gyroscope_stuck
-        if not (absent or stuck):
-            self._notes = ()
-        elif self.model.card.optional:
-            self._notes = (
-                _WITHOUT_GYROSCOPE if absent else f"{_WITHOUT_GYROSCOPE}, as the band's own is stuck",
-            )
-        else:
-            self._notes = ()
-            return self._health.fault or (_NEEDS_GYROSCOPE if absent else STUCK_GYROSCOPE)
+        self._notes = ()
+        if absent or stuck:
+            if not self.model.card.optional:
+                return self._health.fault or (_NEEDS_GYROSCOPE if absent else STUCK_GYROSCOPE)
+            self._notes = (_WITHOUT_GYROSCOPE if absent else _WITH_STUCK_GYROSCOPE,)
         return self._health.fault
 
     def _judge(self, verdict: Verdict) -> None:
-        self._live_through(verdict.t)
+        self._follow_until(verdict.t)
         super()._judge(verdict)
         if self._trigger and self._trigger.doubts(verdict.t, self._score) and not self._every_window:
             self._aftermath.doubt(replace(self._alert(verdict), threshold=self._trigger.doubtful))
         if not self._unjudged:
-            self._live_through(math.inf)
+            self._follow_until(math.inf)
 
     def _raise(self, alert: Alert, *, key: object = None, urgent: bool = False) -> None:
         super()._raise(alert)
         self._aftermath.follow(alert)
 
-    def _live_through(self, until: float) -> None:
+    def _follow_until(self, until: float) -> None:
         while self._movements and self._movements[0][0] <= until:
             end, movements = self._movements.popleft()
             if self._aftermath.active:
@@ -133,8 +130,8 @@ class WristMonitor(FixedRateMonitor):
     def _restart(self) -> None:
         super()._restart()
         self._catch_up()
-        self._aftermath.break_off()
-        self._looked_at = 0
+        self._aftermath.start_over()
+        self._summarised = 0
 
     def _judge_ending(self) -> None:
         if not self._health.misread:

@@ -1,4 +1,4 @@
-"""Sums up a band's samples two seconds at a time. One such summary is a look."""
+"""Sums up a band's samples two seconds at a time."""
 
 from functools import cache
 from typing import NamedTuple
@@ -8,10 +8,10 @@ import numpy as np
 from edge.core.windows import powers
 from firmware_bridge.signals import Floats
 
-LOOK_SECONDS = 2
+SUMMARY_SECONDS = 2
 
 
-class Look(NamedTuple):
+class Summary(NamedTuple):
     gravity: float  # g: the median size of the acceleration
     shake: float  # g from lowest to highest, on the liveliest axis
     least_shake: float  # and on the calmest
@@ -19,16 +19,16 @@ class Look(NamedTuple):
     movements: list[float]  # for each second
 
 
-def take_looks(rows: Floats, second: int) -> list[Look]:
-    """`rows` are a whole number of looks, and `second` of them make a second."""
-    length, power = LOOK_SECONDS * second, powers(rows)
-    moved = _spreads(rows, power, second).reshape(-1, LOOK_SECONDS).tolist()
+def summarise(rows: Floats, second: int) -> list[Summary]:
+    """`second` rows make a second, and there are enough of them for a whole number of summaries."""
+    length, power = SUMMARY_SECONDS * second, powers(rows)
+    moved = _spreads(rows, power, second).reshape(-1, SUMMARY_SECONDS).tolist()
     ranked = np.concatenate((rows.T, power[None])).reshape(7, -1, length)
     ranked.sort()
     ranges = (ranked[:6, :, -1] - ranked[:6, :, 0]).T.tolist()
     medians = ranked[6, :, length // 2].tolist()
     return [
-        Look(median**0.5, max(x, y, z), min(x, y, z), max(turns), seconds)
+        Summary(median**0.5, max(x, y, z), min(x, y, z), max(turns), seconds)
         for median, (x, y, z, *turns), seconds in zip(medians, ranges, moved, strict=True)
     ]
 
