@@ -18,7 +18,7 @@ _STAMPS_KEPT = 16
 _ENOUGH_STAMPS = 5  # with fewer, one lost block would pass for a slow rate
 _MOST_STRETCH = 0.15  # of a block's length; the fall model is trained on paces that differ by about this
 _SAME_RATE = 0.1  # cheap sensors stray by a few percent from their stated rate
-_ODD_STEP = 0.4  # of the usual rate; a step that spans one lost block shows half of it
+_SLOWEST, _FASTEST = 0.6, 1.4  # of the usual rate; a step that spans one lost block shows half of it
 _EXACT = 1e-3  # seconds
 _DISTINCT_ROWS = 5  # shorter blocks from a still sensor can be alike by chance
 
@@ -111,7 +111,7 @@ class RowTimer:
         else:
             usual = sorted(rows / seconds for rows, seconds in steps)[3 * len(steps) // 4]
             whole = [
-                (rows, seconds) for rows, seconds in steps if abs(rows / seconds / usual - 1) < _ODD_STEP
+                (rows, seconds) for rows, seconds in steps if _SLOWEST < rows / seconds / usual < _FASTEST
             ]
         rate = _rate_of(whole)
         # Loss looks like a slow rate and never like a fast one, so a slow rate needs more proof.

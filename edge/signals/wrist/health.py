@@ -1,9 +1,9 @@
 """Whether a wristband's samples can be believed, judged from a summary of each two seconds.
 
 A finding becomes the fault when it holds three times running, and the fault clears when two summaries in a
-row show nothing. A stream that is wildly out of scale from its very start is at fault at once. A gyroscope whose
-readings do not change while the wrist moves is stuck, and stays so until they change again. One that
-misses a turn which gravity shows is at fault at once, and until it first shows a real turn.
+row show nothing. A stream that is wildly out of scale from its very start is at fault at once. A
+gyroscope whose readings do not change while the wrist moves is stuck, and stays so until they change again.
+One that misses a turn which gravity shows is at fault at once, and until it first shows a real turn.
 """
 
 from collections.abc import Callable
