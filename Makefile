@@ -1,5 +1,6 @@
 # `make demo` and `make test` each install what they need into .venv, at the versions in constraints.txt.
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/pip install --quiet --constraint constraints.txt
@@ -19,12 +20,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+# An environment that another Python made is replaced.
+$(BIN)/python$(VERSION):
+	$(PYTHON) -m venv --clear $(VENV)
 
 # PyPI's torch brings gigabytes of CUDA libraries that nothing here uses, so it is the last choice, after a
 # wheel that pip already has and PyTorch's own CPU build.
-$(VENV)/.torch: constraints.txt | $(BIN)/pip
+$(VENV)/.torch: .python-version constraints.txt | $(BIN)/python$(VERSION)
 	$(INSTALL) --no-deps --no-index torch 2>/dev/null \
 	|| $(INSTALL) --no-deps --retries 1 --timeout 15 --index-url $(TORCH_INDEX) torch \
 	|| echo "PyTorch's CPU build is out of reach, so PyPI's much larger one will be installed."
@@ -32,6 +34,6 @@ $(VENV)/.torch: constraints.txt | $(BIN)/pip
 
 $(VENV)/.dev: $(VENV)/.torch
 
-$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: .python-version pyproject.toml constraints.txt | $(BIN)/python$(VERSION)
 	$(INSTALL) --editable '.[$*]'
 	touch $@

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks that the device install, from aarch64 wheels, prints the same alerts as this machine on an emulated
 # Cortex-A72 (a Raspberry Pi 4's core) and Cortex-A53 (a Pi 3's or Zero 2's). Needs Debian 12,
-# qemu-user-static, and edgefuse on the PATH.
+# qemu-user-static, micromamba, and edgefuse on the PATH.
 #
 #     benchmarks/aarch64.sh FOLDER MODEL RECORDING... [options of `edgefuse score`]
 #
@@ -11,19 +11,24 @@ project=$(cd "$(dirname "$0")/.." && pwd)
 work=$(realpath -m "${1:?usage: aarch64.sh FOLDER MODEL RECORDING...}")
 shift
 
-if [ ! -e "$work/root/usr/bin/python3.11" ]; then
+version=$(<"$project/.python-version")
+python=$work/python/bin/python$version
+
+if [ ! -e "$python" ]; then
     mkdir -p "$work"/{lists,cache/archives}/partial "$work/root/proc"
     touch "$work/status"
     apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=1
         -o "Dir::State::Lists=$work/lists" -o "Dir::State::Status=$work/status" -o "Dir::Cache=$work/cache")
     "${apt[@]}" update
-    "${apt[@]}" install --yes --download-only --no-install-recommends python3.11 libstdc++6
+    "${apt[@]}" install --yes --download-only --no-install-recommends libstdc++6
     for package in "$work"/cache/archives/*.deb; do dpkg -x "$package" "$work/root"; done
+    CONDA_OVERRIDE_GLIBC=2.36 micromamba create --yes --quiet --no-pyc --platform linux-aarch64 \
+        --prefix "$work/python" --channel conda-forge "python=$version"
 fi
 
 rm -rf "$work/site"
 pip install --quiet --target "$work/site" --constraint "$project/constraints.txt" --only-binary :all: \
-    --python-version 3.11 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 "$project"
+    --python-version "$version" --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 "$project"
 
 edgefuse score "$@" >"$work/here.jsonl"
 
@@ -34,7 +39,7 @@ for core in cortex-a72:0xd08 cortex-a53:0xd03; do
         printf 'CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: %s\nCPU revision\t: 3\n\n' "${core#*:}"
     done >"$work/root/proc/cpuinfo"
     PYTHONPATH="$work/site" qemu-aarch64-static -cpu "${core%:*}" -L "$work/root" \
-        "$work/root/usr/bin/python3.11" -P -m edge score "$@" >"$work/${core%:*}.jsonl"
+        "$python" -P -m edge score "$@" >"$work/${core%:*}.jsonl"
 done
 
 python3 - "$work"/here.jsonl "$work"/cortex-*.jsonl <<'PYTHON'
