@@ -1,10 +1,11 @@
 """One `mqtt` table of the config, for all the streams that its wildcards match."""
 
 from firmware_bridge.conventions.rates import check_rate
+from firmware_bridge.conventions.units import charging_positive
 from firmware_bridge.gateways.assembler import Assembler, GatewaySetup
 from firmware_bridge.gateways.battery import BatteryAssembler
 from firmware_bridge.gateways.keepalive import KeepaliveSchedule
-from firmware_bridge.gateways.routes import KeyRoutes, TopicRoutes
+from firmware_bridge.gateways.routes import KeyRoutes, Routes, TopicRoutes
 from firmware_bridge.gateways.sensor_logger import SensorLoggerAssembler
 from firmware_bridge.gateways.settings import MqttSettings, resolve
 from firmware_bridge.gateways.steady import SteadyAssembler
@@ -18,7 +19,11 @@ class Gateway:
         """`rate` is the model's, and serves if the source gives none."""
         check_rate(source.rate)
         form, scales = resolve(source, signal)
-        routes = (TopicRoutes if form.shape == "values" else KeyRoutes)(source.topic, form, signal)
+        if form.shape == "values":
+            routes: Routes = TopicRoutes(source.topic, form, signal)
+        else:
+            routes = KeyRoutes(source.topic, form, signal, scaled=set(scales))
+        scales = charging_positive(scales, signal, form.charging)
         self._setup = GatewaySetup(signal, source.rate or rate, form, routes, scales, source.rate is not None)
         self._keepalives = form.keepalive and KeepaliveSchedule(form.keepalive, routes.base)
         self.wildcard = routes.wildcard

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from firmware_bridge.conventions.cells import MAX_CELLS, PER_CELL
+from firmware_bridge.conventions.cells import DIGITS, MAX_CELLS, PER_CELL
 from firmware_bridge.conventions.names import NO_READING, understand
 from firmware_bridge.conventions.times import MAX_UNIX_SECONDS, epoch_factor, iso_seconds
-from firmware_bridge.conventions.units import MORE, Scale
+from firmware_bridge.conventions.units import MORE, Scale, unit_of, unit_scale
 from firmware_bridge.signals import Signal
 
 MAX_PAYLOAD = 64 << 10  # bytes
@@ -63,15 +63,24 @@ def by_name(rows: list[list[Any]], signal: Signal, columns: Sequence[str]) -> di
     return dict(zip(names, values, strict=False))
 
 
-def with_plain_names(document: dict[str, Any], signal: Signal) -> dict[str, Any]:
-    """Adds `ax` for `AccelX`, `cells` for `cell_7` and so on, as a recording's headings are understood."""
+def with_plain_names(document: dict[str, Any], signal: Signal, scaled: set[str]) -> dict[str, Any]:
+    """Adds `ax` for `AccelX`, `cells` for `cell_7` and so on, as a recording's headings are understood.
+
+    A unit in a name is applied, except to the `scaled` channels, for which the stream has a scale of its own.
+    """
+    if "gravity_x" in document:  # motion's units are then recognised together with gravity's
+        scaled = scaled.union(signal.channels)
     plain: dict[str, Any] = {}
     for name, value in document.items():
-        if heading := understand(name[:200], signal, numbered=True):
-            if heading.channel in PER_CELL:
-                plain.setdefault(heading.channel, {})[str(heading.number)] = value
-            else:
-                plain.setdefault(heading.channel, value)
+        if not (heading := understand(name[:200], signal, numbered=True)):
+            continue
+        if heading.unit and heading.channel not in scaled:
+            scale = unit_scale(heading.unit, unit_of(signal, heading.channel))
+            value = _converted(value, scale) if scale and scale != Scale() else value
+        if heading.channel in PER_CELL:
+            plain.setdefault(heading.channel, {})[str(heading.number)] = value
+        else:
+            plain.setdefault(heading.channel, value)
     return plain | document
 
 
@@ -145,6 +154,16 @@ def _split_lines(payload: bytes) -> list[list[Any]]:
     if all(row[-1] == "" for row in rows):  # each line ends with a comma
         rows = [row[:-1] for row in rows]
     return [[cell or None for cell in row] if "" in row else row for row in rows]
+
+
+def _converted(value: Any, scale: Scale) -> Any:
+    """A number, or a list of them, in our unit. Anything else is left for its reader to judge."""
+    if isinstance(value, list):
+        return [item if isinstance(item, list) else _converted(item, scale) for item in value]
+    try:
+        return None if value is None else round(number(value, "") * scale.factor + scale.offset, DIGITS)
+    except Unusable:
+        return value
 
 
 def _is_word(cell: Any) -> bool:

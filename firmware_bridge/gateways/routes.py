@@ -67,9 +67,10 @@ class Routes(ABC):
 class KeyRoutes(Routes):
     """Every value comes on one topic: under a key of an object, or in a column of rows."""
 
-    def __init__(self, topic: str, form: Format, signal: Signal) -> None:
+    def __init__(self, topic: str, form: Format, signal: Signal, scaled: set[str]) -> None:
+        """`scaled` holds the targets for which the stream has a scale."""
         super().__init__(topic, form, signal)
-        self.filters = [self.base]
+        self.filters, self._scaled = [self.base], scaled
         # A final # matches the rest of a topic, which may be nothing.
         self._topic = re.compile(re.sub(r"(^|/)\\#$", r"(?:\1(.*))?", self._pattern))
         self._single = [(name, key) for name, key in self._names if "*" not in name]
@@ -93,7 +94,7 @@ class KeyRoutes(Routes):
         if kinds == {list} or (kinds and kinds.isdisjoint({dict, list, bool})):
             lines = document if kinds == {list} else [document]
             columns = payloads.by_name(lines, self._signal, self._form.columns)
-            return self._in_object(payloads.with_plain_names(columns, self._signal))
+            return self._in_object(payloads.with_plain_names(columns, self._signal, self._scaled))
         raise Unusable('a message is not a JSON object, or rows; for a topic a value, set format = "values"')
 
     def _in_object(self, document: dict[str, Any]) -> Values:
@@ -103,7 +104,7 @@ class KeyRoutes(Routes):
         values = self._under_keys(document)
         if any(key[0] != "t" for key in values):
             return values
-        return self._under_keys(payloads.with_plain_names(document, self._signal))
+        return self._under_keys(payloads.with_plain_names(document, self._signal, self._scaled))
 
     def _under_keys(self, document: dict[str, Any]) -> Values:
         values = {

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.motion import is_motion, with_gravity
 from firmware_bridge.conventions.names import understand
-from firmware_bridge.conventions.units import GROUPS, SKIP, Scale, charging_positive, resolve_scales
+from firmware_bridge.conventions.units import GROUPS, SKIP, Scale, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.settings import load_settings
 from firmware_bridge.signals import Signal
@@ -93,7 +93,7 @@ def resolve(source: MqttSettings, signal: Signal) -> tuple[Format, dict[str, Sca
     for target, channel in _SCALED_AS.items():
         if channel in scales and target in targets:
             scales.setdefault(target, scales[channel])
-    return form, charging_positive(scales, signal, form.charging)
+    return form, scales
 
 
 def _base_format(name: str, signal: Signal, targets: list[str]) -> Format:

@@ -333,3 +333,19 @@ def test_cells_past_the_cap_are_not_kept():
     assert pack.values(0, **{f"cells/{n}": 3.3 if n < 512 else 4 for n in range(600)})["cell_max"] == 3.3
     assert not pack.send(5, [("bms/cells", "3.3," * 600)])
     assert "over 512 cells" in pack.assembler.problem
+
+
+@pytest.mark.parametrize(
+    ("settings", "current"),
+    [({}, 9.5), ({"charging": "negative"}, -9.5), ({"scales": {"current": 0.01}}, 95)],
+)
+@pytest.mark.parametrize(
+    "payload",
+    [
+        "pack_voltage,current_mA,Cell 1 (mV),Temp 1 (F),Temp 2 (F)\n53,9500,3300,77,nan",
+        '{"pack_voltage": 53, "current_mA": 9500, "Cell 1 (mV)": 3300, "Temp 1 (F)": 77, "Temp 2 (F)": null}',
+    ],
+)
+def test_a_unit_in_a_header_or_a_key_is_applied_unless_the_stream_has_a_scale(payload, settings, current):
+    (row,) = Pack("json", **settings).send(0, [("bms", payload)])
+    np.testing.assert_equal(row[1:], [53, current, np.nan, 3.3, 3.3, 25, 25])

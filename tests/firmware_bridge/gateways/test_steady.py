@@ -67,6 +67,17 @@ def test_a_columns_name_may_state_its_unit():
     assert (samples[0, 0], t.tolist()) == (0.5, [0.04, 0.08])
 
 
+def test_a_header_may_state_units():
+    samples, t = assembler().feed("band", b"t_ms,ax_mg,ay,az\n40,500,0,1\n80,0,0,1", 0)
+    assert (samples[0, 0], t.tolist()) == (0.5, [0.04, 0.08])
+
+
+def test_acceleration_keeps_the_unit_of_the_gravity_beside_it():
+    header = b"ax (m/s2),ay (m/s2),az (m/s2),gravity_x,gravity_y,gravity_z\n"
+    samples, _ = assembler().feed("band", header + b"0.980665,0,0,0,0,9.80665", 0)
+    assert samples[0, :3] == pytest.approx([0.1, 0, 1])
+
+
 def test_arrays_of_unequal_length_span_the_same_time():
     still = {"t": [0, 0.1, 0.2], "ax": [0] * 4, "ay": [0] * 4, "az": [1] * 4}
     samples, t = feed(still | {"gx": [1, 2], "gy": list(range(8)), "gz": [5] * 4})
