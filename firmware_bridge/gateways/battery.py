@@ -111,7 +111,7 @@ class BatteryAssembler(Assembler):
         if span := self._setup.form.current_wraps:
             wrapped = [key for key, value in readings.items() if key[0] == "current" and value > span / 2]
             readings |= {key: round(readings[key] - span, DIGITS) for key in wrapped}
-        for target in {key[0] for key in values}:
+        for target in sorted({key[0] for key in values}):  # cell_max first, as it shows the unit best
             factor, offset = scale = self._scale(target, readings)
             if scale != _UNSCALED:
                 keys = [key for key in readings if key[0] == target]

@@ -349,3 +349,8 @@ def test_cells_past_the_cap_are_not_kept():
 def test_a_unit_in_a_header_or_a_key_is_applied_unless_the_stream_has_a_scale(payload, settings, current):
     (row,) = Pack("json", **settings).send(0, [("bms", payload)])
     np.testing.assert_equal(row[1:], [53, current, np.nan, 3.3, 3.3, 25, 25])
+
+
+def test_a_dead_cell_in_the_first_message_takes_its_unit_from_the_highest():
+    (row,) = Pack("json").json(0, cell_min=500, cell_max=3300)
+    assert row[4:6] == [3.3, 0.5]
