@@ -8,7 +8,7 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from firmware_bridge.conventions.cells import PER_CELL, CellUnits
+from firmware_bridge.conventions.cells import DIGITS, PER_CELL, CellUnits
 from firmware_bridge.conventions.motion import MotionUnits, is_motion
 from firmware_bridge.conventions.names import understand
 from firmware_bridge.conventions.units import MORE, SKIP, Scale, find_sensor, resolve_scales
@@ -132,7 +132,7 @@ class TextDecoder(Decoder):
         self._clock = Clock(scales.get("t", Scale()).factor, rate) if timed else None
         self._whole_width = len(signal.channels) + (1 if timed else 0)
         self._cell_units = CellUnits()
-        self._cells = [name for name in PER_CELL["cells"] if name in signal.channels and name not in scales]
+        self._cells = [name for name in PER_CELL["cells"] if name in signal.channels]
         self._rate_unknown = settings.rate is None and not timed
         self._origin: float | None = None  # when the first bytes came
 
@@ -187,7 +187,9 @@ class TextDecoder(Decoder):
         """Units that go unstated are recognised just as in a file, so that `score` and the service agree."""
         for name in self._cells:
             column = block.samples[:, self._signal.channels.index(name)]
-            column *= self._cell_units.factor(name, column)
+            if name not in self._layout.scales:
+                column *= self._cell_units.factor(name, column)
+            column.round(DIGITS, out=column)
         if self._motion and len(block.samples):
             return Block(self._motion.convert(block.samples, 1 / self._rate), block.t)
         return block

@@ -151,3 +151,9 @@ def test_edge_impulses_sketch_needs_neither_unit_nor_rate():
 def test_a_packs_millivolts_are_recognised_as_in_a_file():
     samples, _, _ = decode(b"\n53,0,60,3320,3310,21,20\n", signal=BATTERY)
     assert samples[0] == pytest.approx([53, 0, 60, 3.32, 3.31, 21, 20])
+
+
+@pytest.mark.parametrize("scales", [{}, {"cells": "mV"}])
+def test_a_cell_that_is_exactly_at_a_limit_stays_there(scales):
+    samples, _, _ = decode(b"\n53,0,60,4350,2800,21,20\n", signal=BATTERY, scales=scales)
+    assert samples[0][3:5] == [4.35, 2.8]
