@@ -13,15 +13,15 @@ _NEVER_ASKED = (-math.inf, -math.inf)
 class KeepaliveSchedule:
     def __init__(self, keepalive: Keepalive, topic: str) -> None:
         self._keepalive = keepalive
-        self._device = re.compile("(.*?)" + keepalive.device.format("([^/]+)") + "/")
+        self._device = re.compile("(.*?)" + re.escape(keepalive.device).replace(r"\{\}", "([^/]+)") + "/")
         if not (found := self._device.match(topic)):
-            start = keepalive.device.format("ID")
+            start = keepalive.device.replace("{}", "ID")
             raise UserError(f"the topic {topic!r} names no device; begin it with {start}/")
         self._prefix, device = found.groups()
         if "+" in self._prefix:
             raise UserError(f"the topic {topic!r} has a wildcard before the device; give that part in full")
         self._wildcard = device == "+"
-        self.filters = [self._prefix + keepalive.announcement.format("+")] if self._wildcard else []
+        self.filters = [self._prefix + keepalive.announcement.replace("{}", "+")] if self._wildcard else []
         # For each device, when it was last asked to go on, and to send everything.
         self._asked = {} if self._wildcard else {device: _NEVER_ASKED}
 
@@ -43,5 +43,5 @@ class KeepaliveSchedule:
                 refresh = fresh or now - refreshed >= keepalive.refresh_every
                 self._asked[device] = now, now if refresh else refreshed
                 payload = b"" if refresh else keepalive.payload.encode()
-                messages.append((self._prefix + keepalive.topic.format(device), payload))
+                messages.append((self._prefix + keepalive.topic.replace("{}", device), payload))
         return messages

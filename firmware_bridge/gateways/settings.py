@@ -56,6 +56,10 @@ class Keepalive(Struct, frozen=True, forbid_unknown_fields=True):
     payload: str
     refresh_every: float
 
+    def __post_init__(self) -> None:
+        if self.device.count("{}") != 1 or not set("+#").isdisjoint(self.topic):
+            raise UserError("its device needs one {}, and its topic can have no + or #; see victron.toml")
+
 
 class Format(_Overridable, frozen=True, kw_only=True):
     """How a gateway publishes: a preset or a generic format, with the stream's settings laid over it."""

@@ -1,3 +1,5 @@
+from importlib.resources import files
+
 import pytest
 
 from firmware_bridge.errors import UserError
@@ -63,6 +65,17 @@ def test_a_victron_shunt_is_no_stream_unless_it_is_named():
 def test_a_preset_may_be_the_users_own_file(tmp_path):
     (tmp_path / "mine.toml").write_text('shape = "values"\nunder = "bms"\n[mapping]\nsoc = "charge"')
     assert gateway("shed", str(tmp_path / "mine.toml")).filters == ["shed/bms/charge"]
+
+
+@pytest.mark.parametrize(
+    ("sound", "wrong"),
+    [('"N/{}"', '"N/{id}"'), ('"N/{}"', '"N"'), ('"N/{}"', '"(N/{}"'), ('"R/{}/', '"R/+/')],
+)
+def test_a_wrong_keepalive_in_a_preset_is_an_error_at_the_start(tmp_path, sound, wrong):
+    shipped = files("firmware_bridge.gateways").joinpath("presets/victron.toml").read_text()
+    (tmp_path / "mine.toml").write_text(shipped.replace(sound, wrong))
+    with pytest.raises(UserError, match=r"keepalive|names no device"):
+        gateway("N/c0de/battery/1", str(tmp_path / "mine.toml"))
 
 
 @pytest.mark.parametrize(
