@@ -36,11 +36,12 @@ def command(config: Path | None, seconds: float | None) -> None:
 
     problems = 0
     for finding in checkup(config, seconds):
-        problems += finding.mark == "FIX"
+        if finding.mark == "FIX":
+            problems += 1
         mark = click.style(f"{finding.mark:4}", fg=_COLOURS[finding.mark])
         click.echo(f"{mark} {finding.subject}: {finding.text}")
     click.echo(f"\n{problems} to fix." if problems else "\nAll is well.")
-    sys.exit(problems > 0)
+    sys.exit(1 if problems else 0)
 
 
 def _list_bands() -> None:

@@ -21,13 +21,13 @@ def command(model: str, as_json: bool) -> None:
     if as_json:
         click.echo(msgspec.json.encode(card))
         return
-    sections = {"": _grid(_facts(card, loaded.path.stat().st_size))}
+    sections: dict[str, Table | str] = {"": _grid(_facts(card, loaded.path.stat().st_size))}
     if card.policy:
         sections["Sensitivity"] = _levels(card.policy)
     if card.validation:
         sections["Validation"] = _grid(card.validation)
     if card.credits:
-        sections["Credits"] = _grid({"": "\n".join(card.credits)})
+        sections["Credits"] = _text("\n".join(card.credits))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(_text(card.name), style="bold")
     for title, table in sections.items():
@@ -41,15 +41,14 @@ def _facts(card: Card, size: int) -> dict[str, str]:
         f"{name} ({unit})" if unit else name for name, unit in zip(card.channels, card.units, strict=True)
     ]
     seconds = f"{card.window / card.rate:g} s, every {card.hop / card.rate:g} s"
+    policy = card.policy
     facts = {
         "about": card.description,
         "reads": f"{card.signal}: {', '.join(channels)}",
         "window": f"{card.window} samples at {card.rate:g} Hz ({seconds})" if card.window > 1 else "one row",
         "members": ", ".join(card.members),
         "fusion": card.fusion,
-        "reports": f"{card.policy.kind} alerts ({card.policy.severity})"
-        if card.policy
-        else ", ".join(card.classes),
+        "reports": f"{policy.kind} alerts ({policy.severity})" if policy else ", ".join(card.classes),
         "adapts": f"to each stream, in {card.state.size} numbers" if card.state else "",
         "file": f"{size / 1000:,.0f} kB, format {card.format}; its self-test passed",
     }
@@ -71,7 +70,7 @@ def _levels(policy: Policy) -> Table:
 def _grid(entries: dict[str, Any]) -> Table:
     table = Table.grid(padding=(0, 2))
     for name, value in entries.items():
-        table.add_row(*filter(None, [_text(name)]), _grid(value) if isinstance(value, dict) else _text(value))
+        table.add_row(_text(name), _grid(value) if isinstance(value, dict) else _text(value))
     return table
 
 

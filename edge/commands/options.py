@@ -25,9 +25,8 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
         login = {key: others.pop(key) for key in _BROKER_OPTIONS}
         command(broker=None if url is None else Broker(url=url, protocol=protocol, **login), **others)
 
-    click.option("--protocol", type=click.Choice(["5", "3.1.1"]), default="5", help="The MQTT version.")(
-        with_broker
-    )
+    versions = click.Choice(["5", "3.1.1"])
+    click.option("--protocol", type=versions, default="5", help="The MQTT version.")(with_broker)
     for key, text in reversed(_BROKER_OPTIONS.items()):
         metavar = "FILE" if key.endswith("file") else "NAME"
         click.option("--" + key.replace("_", "-"), metavar=metavar, help=text)(with_broker)

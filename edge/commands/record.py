@@ -3,13 +3,13 @@ import signal
 from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
+from threading import Event
 from time import monotonic, time
 
 import click
 import numpy as np
 from msgspec.structs import replace
 
-from edge.core.events import Fault
 from edge.core.model import Model
 from edge.service.config import Config, load_config
 from edge.sources import Host, Hub, Link, SourcedStream
@@ -19,6 +19,7 @@ from firmware_bridge.signals import Block, Floats, Signal
 from firmware_bridge.transports.mqtt import Connection
 
 _LONGEST_DELAY = 10.0  # seconds from a message's arrival to its row
+_WRITE_PERIOD = 0.5  # seconds for which samples may wait to be written
 
 
 @click.command()
@@ -33,22 +34,22 @@ def command(config: Path, out: Path, seconds: float, channels: str | None) -> No
     """
     settings = load_config(config)
     names = tuple(name.strip() for name in channels.split(",")) if channels else ()
+    custom = Signal("custom", names, units=("",) * len(names)) if names else None
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        recorder = _Recorder(
-            settings, Signal("custom", names, ("",) * len(names)) if names else None, out, stack
-        )
+        recorder = _Recorder(settings, custom, out, stack)
         hub = stack.enter_context(closing(Hub(settings.streams, recorder, settings.owns)))
         connection = Connection(settings.mqtt, subscriptions=hub.subscriptions)
         if hub.subscriptions:
             stack.enter_context(connection)
-        end, checked = [monotonic() + seconds], 0.0
+        end, checked, stopped = monotonic() + seconds, 0.0, Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: end.insert(0, 0.0))
-        while (now := monotonic()) < end[0]:
-            hub.listen(connection, min(now + 0.5, end[0]))
+            signal.signal(number, lambda *_: stopped.set())
+        while (now := monotonic()) < end and not stopped.is_set():
+            hub.listen(connection, min(now + _WRITE_PERIOD, end))
             if now - checked >= 1:
-                hub.check(connection, checked := monotonic())
+                checked = monotonic()
+                hub.check(connection, checked)
                 recorder.print_faults()
         hub.drain()
     if not (files := [file for file in recorder.files.values() if file.rows]):
@@ -90,7 +91,7 @@ class _StreamFile:
         self._interrupted = True
 
     def seconds_until_due(self) -> float:
-        return 0.5
+        return _WRITE_PERIOD
 
 
 class _Recorder(Host[SourcedStream]):
@@ -99,7 +100,8 @@ class _Recorder(Host[SourcedStream]):
         self.files: dict[str, _StreamFile] = {}
         self._folder, self._stack = folder, stack
         self._expected = {stream.name: _expected(stream, custom) for stream in config.streams}
-        self._printed: dict[str, tuple[Link, Fault | None]] = {}
+        self._links: dict[str, Link] = {}
+        self._printed: dict[str, str] = {}  # the last line about each stream
 
     def expects(self, config: SourcedStream) -> tuple[Signal, float]:
         return self._expected[config.name]
@@ -111,15 +113,15 @@ class _Recorder(Host[SourcedStream]):
         while path.exists():
             path = path.with_stem(f"{path.stem}+")
         self.files[name] = _StreamFile(path, reads, config.source.rate or rate, self._stack)
-        link = self.link_to(self.files[name], config)
-        self._printed[name] = (link, Fault("", ""))
-        return link
+        self._links[name] = self.link_to(self.files[name], config)
+        return self._links[name]
 
     def print_faults(self) -> None:
-        for name, (link, printed) in self._printed.items():
-            if link.fault != printed and (link.fault or link.started):
-                self._printed[name] = (link, link.fault)
-                click.echo(f"{name}: {link.fault.text if link.fault else 'recording'}", err=True)
+        for name, link in self._links.items():
+            text = link.fault.text if link.fault else "recording"
+            if text != self._printed.get(name) and (link.fault or link.started):
+                self._printed[name] = text
+                click.echo(f"{name}: {text}", err=True)
 
 
 def _expected(stream: SourcedStream, custom: Signal | None) -> tuple[Signal, float]:

@@ -22,8 +22,8 @@ from firmware_bridge.transports.mqtt import Connection, Message, Subscribed
 
 LISTEN = 15.0  # seconds: the least over which the share of lost samples is measured
 LISTEN_FOR_FIRST = 35.0  # seconds for a stream that has not spoken: more than the slowest gateway's period
-_LOOK = 0.5  # seconds between looks at the streams
-_DOUBT = 4.0  # seconds more, for a link whose pace looks odd to prove itself one way or the other
+_CHECK_PERIOD = 0.5  # seconds
+_LISTEN_LONGER = 4.0  # seconds more for a link whose rate may be wrong, to be sure either way
 _PROBE_BYTES = 100_000  # about the largest message that the service sends: a clip, or its history
 _MOST_TOPICS = 2000
 _NO_MEMORY_CAP = (
@@ -53,24 +53,21 @@ def checkup(path: Path, seconds: float | None) -> Iterator[Finding]:
         if memory_cap_is_ignored():
             yield Finding("note", "memory", _NO_MEMORY_CAP)
         yield (broker := _try_broker(config))
-        trial.listen(hub, seconds, patient=broker.mark == "ok")
+        trial.listen(hub, seconds, broker_works=broker.mark == "ok")
     for name, source in hub.sources.items():
         findings = list(trial.findings(name))
-        yield from findings[:-1]
-        last = findings[-1]
         if any(finding.mark == "FIX" for finding in findings) and (advice := source.advise(trial.topics)):
-            last = last._replace(text=f"{last.text}\n{indent(advice, '     ')}")
-        yield last
+            findings[-1] = findings[-1]._replace(text=f"{findings[-1].text}\n{indent(advice, '     ')}")
+        yield from findings
 
 
 def _state_folder(folder: Path) -> Finding:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK):
         return Finding("ok", "state", f"{folder} can be written")
     if nearest.is_dir() and folder.is_relative_to(STATE_ROOT):
-        return Finding(
-            "ok", "state", f"{folder} is not this user's, but `edgefuse install` gives it to the service"
-        )
+        text = f"{folder} is not this user's, but `edgefuse install` gives it to the service"
+        return Finding("ok", "state", text)
     return Finding("FIX", "state", f"cannot write to {folder}; set state_dir to a folder of this user's")
 
 
@@ -148,15 +145,15 @@ class _Trial(MonitorHost[StreamConfig]):
         self._streams[name] = _TriedStream(config, *self.open_monitor(config))
         return self._streams[name].link
 
-    def listen(self, hub: Hub, seconds: float | None, patient: bool) -> None:
+    def listen(self, hub: Hub, seconds: float | None, broker_works: bool) -> None:
         broker, began = self._config.mqtt, monotonic()
         with (
             Connection(broker, subscriptions=hub.subscriptions) as connection,
             Connection(broker, subscriptions=[("#", 0)] if hub.subscriptions else []) as everything,
         ):
-            while (now := monotonic()) - began < self._duration(seconds, patient):
-                while monotonic() < now + _LOOK:
-                    hub.listen(connection, now + _LOOK)
+            while (now := monotonic()) - began < self._duration(seconds, broker_works):
+                while monotonic() < now + _CHECK_PERIOD:
+                    hub.listen(connection, now + _CHECK_PERIOD)
                     self.engine.drain()
                 hub.check(connection, monotonic())
                 for stream in self._streams.values():
@@ -179,12 +176,12 @@ class _Trial(MonitorHost[StreamConfig]):
             if wants_to_ask and not problem and not stream.has_button:
                 yield Finding("note", name, _NO_BUTTON)
 
-    def _duration(self, seconds: float | None, patient: bool) -> float:
+    def _duration(self, seconds: float | None, broker_works: bool) -> float:
         streams = self._streams.values()
         heard = {stream.config.name for stream in streams if stream.link.started}
         unheard = (config for config in self._config.streams if config.name not in heard)
         if seconds is None:
-            slow = patient and any(not self.expects(config)[0].fixed_rate for config in unheard)
+            slow = broker_works and any(not self.expects(config)[0].fixed_rate for config in unheard)
             seconds = LISTEN_FOR_FIRST if slow else LISTEN
         doubtful = any(stream.link.pace and stream.link.pace.doubtful for stream in streams)
-        return seconds + _DOUBT if doubtful else seconds
+        return seconds + _LISTEN_LONGER if doubtful else seconds

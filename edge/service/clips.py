@@ -53,33 +53,29 @@ def _table(values: Floats) -> list[list[float | None]]:
 class ClipFolder:
     def __init__(self, folder: Path, keep: int) -> None:
         self._folder, self._keep = folder, keep
-        # As text: pathlib interns each new name, which grows the process, and on some Pythons without end.
-        self._unmarked: deque[str] = deque()
+        self._unmarked: deque[Path] = deque()  # oldest first
         with suppress(OSError):
-            found = sorted(folder.glob(f"*/{UNMARKED}/*.csv"), key=lambda path: path.stat().st_mtime)
-            self._unmarked.extend(map(str, found))
+            self._unmarked += sorted(folder.glob(f"*/{UNMARKED}/*.csv"), key=os.path.getmtime)
 
     def save(self, stream: str, alert_id: str, signal: Signal, clip: Block) -> None:
         while self._unmarked and len(self._unmarked) >= self._keep:
             with suppress(OSError):
-                os.unlink(self._unmarked.popleft())  # noqa: PTH108
+                self._unmarked.popleft().unlink()
         if not self._keep:
             return
         draft = self._folder / stream / UNMARKED / ".draft"
-        path = f"{draft.parent}/{alert_id}.csv"
         try:
             draft.parent.mkdir(parents=True, exist_ok=True)
             with RecordingWriter(draft, signal) as writer:
                 writer.write(clip)
-            os.replace(draft, path)  # noqa: PTH105
-            self._unmarked.append(path)
+            self._unmarked.append(draft.replace(draft.with_name(f"{alert_id}.csv")))
         except (OSError, ValueError) as error:
             log.warning("%s: cannot save the alert's clip (%s)", stream, error)
             with suppress(OSError):
                 draft.unlink()
 
     def find(self, stream: str, alert_id: str) -> str | None:
-        """Where an alert's clip is, marked or not."""
+        """Where an alert's clip is, marked or not. This is asked for each record, so it avoids pathlib."""
         folder = f"{self._folder}/{stream}"
         with suppress(OSError):
             paths = (f"{folder}/{label}/{alert_id}.csv" for label in os.listdir(folder))  # noqa: PTH208
@@ -96,8 +92,8 @@ class ClipFolder:
             if sum(len(os.listdir(folder)) for folder in marked) >= MOST_MARKED:  # noqa: PTH208
                 raise UserError(f"the device holds {MOST_MARKED} marked clips, its limit; move them away")
             target.mkdir(exist_ok=True)
-            os.replace(found, f"{target}/{alert_id}.csv")  # noqa: PTH105
+            Path(found).replace(target / f"{alert_id}.csv")
         except OSError as error:
             raise UserError(f"the clip cannot be moved ({error.strerror}); check the device's disk") from None
         with suppress(ValueError):  # it was marked before
-            self._unmarked.remove(found)
+            self._unmarked.remove(Path(found))

@@ -95,9 +95,10 @@ def load_config(path: Path) -> Config:
     except UserError as error:
         raise ConfigError(str(error)) from None
     try:
-        for stream in streams if isinstance(streams := table.get("stream"), list) else ():
-            if isinstance(stream, dict):
-                _gather_settings(stream)
+        if isinstance(table.get("stream"), list):  # converting says what is wrong with any other shape
+            for stream in table["stream"]:
+                if isinstance(stream, dict):
+                    _gather_settings(stream)
         config = convert_settings(table, Config)
         _check(config)
     except UserError as error:
@@ -106,7 +107,10 @@ def load_config(path: Path) -> Config:
 
 
 def _gather_settings(stream: dict[str, Any]) -> None:
-    """Whether a key suits the stream's own signal is known only once its model is loaded."""
+    """Move the keys that belong to some signal into `settings`.
+
+    Whether they suit this stream's own signal is known only once its model is loaded.
+    """
     known = [key for key in (*StreamConfig.__struct_fields__, *SETTING_KEYS) if key not in _FILLED_IN]
     for key, value in stream.items():
         if key in SETTING_KEYS:

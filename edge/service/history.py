@@ -9,7 +9,7 @@ from typing import TextIO
 
 import msgspec
 
-from edge.service.store import FILE, FORMAT, Store, Table, connect, verify
+from edge.service.store import FILE, Store, Table, connect, format_of, verify
 from edge.service.topics import AlertMessage, Record
 from firmware_bridge.errors import UserError
 
@@ -20,6 +20,8 @@ RECENT: dict[Table, int] = {"history": 100, "notices": 25}
 _ALERT_COLUMNS = ["time", "node", "stream", "display_name", "kind", "severity", "reason", "follow_up"]
 _RECORD_COLUMNS = ("outcome", "answered_by", "answered_at", "real", "marked_by")
 _FORMULA_STARTS = tuple("=+-@\t\r")
+
+_decode = msgspec.json.Decoder(Record).decode
 
 
 class History:
@@ -63,16 +65,11 @@ def read_history(folder: Path) -> list[Record]:
     """Every record in a state folder, oldest first. A service may be running in it."""
     path = folder / FILE
     try:
-        path.open("rb").close()
+        path.open("rb").close()  # SQLite would not say why it cannot
         with closing(connect(path, timeout=5.0, mode="ro")) as db:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise UserError(f"{path} has format {version}, newer than {FORMAT}; upgrade edgefuse")
-            if version == 1:  # that release kept only the open alarms
-                lists = [
-                    msgspec.json.decode(value, type=list[AlertMessage]) for value in _values(db, "alarms")
-                ]
-                return _in_order(Record(alert=alert, outcome="open") for each in lists for alert in each)
+            if format_of(db, path) == 1:  # that release kept only the open alarms
+                lists = (msgspec.json.decode(each, type=list[AlertMessage]) for each in _values(db, "alarms"))
+                return _in_order(Record(alert, "open") for alerts in lists for alert in alerts)
             verify(db)
             values = [value for table in KEPT for value in _values(db, table)]
         return _in_order(map(_decode, values))
@@ -106,10 +103,6 @@ def _as_text(value: object) -> object:
 
 def _values(db: sqlite3.Connection, table: Table) -> list[bytes]:
     return [value for (value,) in db.execute(f"SELECT value FROM {table} ORDER BY rowid")]
-
-
-def _decode(value: bytes) -> Record:
-    return msgspec.json.decode(value, type=Record)
 
 
 def _in_order(records: Iterable[Record]) -> list[Record]:

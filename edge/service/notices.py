@@ -1,7 +1,7 @@
 """When a stream's two notices begin and end. This reads no clock and does no I/O.
 
-- `blind` is due once faults have lasted for the grace period. Good spells only pay that time back, so a link
-  that keeps dropping is reported too. It ends as soon as the stream works again.
+- `blind` is due once faults have lasted for the grace period. Each second without a fault takes only one
+  second off that count, so a link that keeps dropping is reported too. It ends once the stream works again.
 - `band_battery` is due from LOW_BATTERY down, and ends from CHARGED up.
 - Each is raised once, however long its cause lasts, and is raised again only after it has ended.
 - One that is due while notices must `wait`, as during a mute, is raised afterwards if its cause still lasts.

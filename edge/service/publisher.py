@@ -37,11 +37,12 @@ class StatePublisher:
         state, sent = stream.state(self._store.fault or shortcoming), self._sent.get(stream.name)
         if state is None or not connection.connected:
             return
-        same = sent if sent and sent.state == state and sent.summary == stream.summary else None
-        if same and now - same.at < max(_SCORE_PERIOD, len(self._sent) / _SCORES_A_SECOND):
+        if sent and (sent.state != state or sent.summary != stream.summary):
+            sent = None  # it is out of date in more than its score
+        if sent and now - sent.at < max(_SCORE_PERIOD, len(self._sent) / _SCORES_A_SECOND):
             return
         score = stream.take_score()
-        if not same or score != same.score:
+        if not sent or score != sent.score:
             payload = msgspec.json.encode(msgspec.structs.replace(state, score=score))
             topic = stream_topic(self._config.node, stream.name, "state")
             if connection.publish(topic, payload, retain=True) is None:
@@ -70,21 +71,21 @@ class StatePublisher:
         self._removed.append(name)
 
     def announce(self, connection: Connection) -> None:
+        """Clear some of the removed streams, and present some of the new ones to Home Assistant."""
         prefix, node = self._config.home_assistant.prefix, self._config.node
         room = _ANNOUNCEMENTS if connection.connected else 0
         for name in self._removed[:room]:
-            leaves = (stream_topic(node, name, "state"), stream_topic(node, name, "clip"))
+            own = (stream_topic(node, name, "state"), stream_topic(node, name, "clip"))
             # The device goes first, or Home Assistant would try to read the empty state.
-            topics = (discovery.config_topic(prefix, node, name), *leaves)
+            topics = (discovery.config_topic(prefix, node, name), *own)
             if None in [connection.publish(topic, b"", retain=True) for topic in topics]:
                 return
             self._removed.remove(name)
             self._store.delete("streams", name)
         for name in list(self._unannounced)[:room]:
             stream = self._unannounced[name]
-            message = discovery.announcement(
-                prefix, node, name, stream.monitor.model.card, stream.display_name
-            )
+            card = stream.monitor.model.card
+            message = discovery.announcement(prefix, node, name, card, stream.display_name)
             if connection.publish(*message, retain=True) is None:
                 return
             del self._unannounced[name]

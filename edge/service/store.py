@@ -27,7 +27,7 @@ FILE = "edgefuse.db"
 Table = Literal["outbox", "alarms", "streams", "baselines", "mutes", "history", "notices", "flags"]
 
 # SQLite's errors that tell of the disk or of another program. Any other means that the file is damaged.
-_PASSING = ("BUSY", "LOCKED", "FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "NOMEM", "PROTOCOL")
+_NOT_DAMAGE = ("BUSY", "LOCKED", "FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "NOMEM", "PROTOCOL")
 _SOUND = "checksum IS crc(CAST(key AS BLOB), value)"
 _ERRORS = (OSError, sqlite3.Error, UnicodeDecodeError)  # the last, when an error quotes a damaged name
 LOSS = Fault(
@@ -40,17 +40,19 @@ log = logging.getLogger("edgefuse")
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, if_unwritten: str = "alerts are sent from memory") -> None:
+        """`if_unwritten` is what the fault gives as the consequence of a disk that takes no write."""
         self.fault: Fault | None = None
         self.loss: Fault | None = None
-        self._folder, self._path = folder, folder / FILE
+        self._folder, self._path, self._if_unwritten = folder, folder / FILE, if_unwritten
         self._db: sqlite3.Connection | None = None
         self._lock: int | None = None
         self._pending: dict[tuple[Table, str], bytes | None] = {}
         self._unwritten: set[tuple[Table, str]] = set()  # keys that the disk has never had
         self._unread: list[Callable[[], None]] = []  # what `restore` must call again
-        self._unreadable = self._rereading = self._verified = False
-        self._existed = os.path.exists(self._path)  # noqa: PTH110  Path's raises without permission
+        self._unreadable = False  # whether a read has failed since the last try to write
+        self._rereading = self._verified = False
+        self._existed = self._path.exists()
         self._damaged: Path | None = None  # a file that was set aside, until its records are copied
         self.restore(self._recall_loss)
         self._write()  # which also goes on to a new file, if that read found this one damaged
@@ -89,9 +91,8 @@ class Store:
 
     def items(self, table: Table, newest: int = -1) -> list[tuple[str, bytes]]:
         """What is on disk, or only the `newest` of it, least recently written first."""
-        return self._read(
-            f"SELECT key, value FROM {table} WHERE {_SOUND} ORDER BY rowid DESC LIMIT {newest}"
-        )[::-1]
+        rows = self._read(f"SELECT key, value FROM {table} WHERE {_SOUND} ORDER BY rowid DESC LIMIT {newest}")
+        return rows[::-1]
 
     def put(self, table: Table, key: str, value: bytes) -> None:
         self._pending[table, key] = value
@@ -175,9 +176,7 @@ class Store:
         self._folder.mkdir(mode=0o750, parents=True, exist_ok=True)
         self._claim()
         self._db = db = connect(self._path, timeout=0.2)
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
-            raise UserError(f"{self._path} has format {version}, newer than {FORMAT}; upgrade edgefuse")
+        version = format_of(db, self._path)
         if self._existed and not version:
             raise sqlite3.DatabaseError("the file is empty")
         # Unlike a write-ahead log, this journal leaves the file readable on a full or read-only disk.
@@ -210,7 +209,7 @@ class Store:
         self._disconnect()
         name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
         with suppress(OSError):
-            if not isinstance(error, OSError) and not name.startswith(_PASSING):
+            if not isinstance(error, OSError) and not name.startswith(_NOT_DAMAGE):
                 self._set_aside()
             elif not self._existed and not self._path.stat().st_size:
                 self._path.unlink()  # or the next start would take it for a file that was emptied
@@ -219,7 +218,7 @@ class Store:
             remedy = "free some disk space, or check the permissions"
             if name == "BUSY":
                 remedy = f"close the program that has {FILE} open"
-            text = f"cannot write to {self._folder} ({cause}), so alerts are sent from memory; {remedy}"
+            text = f"cannot write to {self._folder} ({cause}), so {self._if_unwritten}; {remedy}"
             self.fault = Fault("disk", text)
             log.error("%s", text)
 
@@ -235,6 +234,14 @@ def connect(path: Path, *, timeout: float, mode: str = "rwc") -> sqlite3.Connect
     db = sqlite3.connect(uri, timeout=timeout, isolation_level=None, uri=True)
     db.create_function("crc", 2, _checksum, deterministic=True)
     return db
+
+
+def format_of(db: sqlite3.Connection, path: Path) -> int:
+    """The file's format, which is 0 if it is empty. One that is newer than ours is refused."""
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        raise UserError(f"{path} has format {version}, newer than {FORMAT}; upgrade edgefuse")
+    return version
 
 
 def _checksum(key: object, value: object) -> int | None:
@@ -257,8 +264,6 @@ def _migrate(db: sqlite3.Connection, damaged: Path | None) -> None:
 
 
 def verify(db: sqlite3.Connection) -> None:
-    unsound = (
-        db.execute(f"SELECT 1 FROM {table} WHERE NOT {_SOUND}").fetchone() for table in get_args(Table)
-    )
+    unsound = (db.execute(f"SELECT 1 FROM {name} WHERE NOT {_SOUND}").fetchone() for name in get_args(Table))
     if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",) or any(unsound):
         raise sqlite3.DatabaseError("the file is damaged")

@@ -4,6 +4,7 @@ import grp
 import os
 import pwd
 import re
+import stat
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +18,7 @@ from firmware_bridge.transports.mqtt import BROKER_FILES, Broker
 USER = "edgefuse"
 UNITS = Path("/etc/systemd/system")
 _HIDDEN = tuple(map(Path, ("/home", "/root", "/tmp", "/var/tmp", "/run/user")))  # by the sandbox
+_NO_LOGIN = "/usr/sbin/nologin"
 _TERMINALS = ("ttyACM", "ttyUSB", "ttyAMA", "ttyS", "rfcomm", "pts")
 _CGROUP_CONTROLLERS = Path("/sys/fs/cgroup/cgroup.controllers")
 
@@ -117,18 +119,10 @@ class Unit(NamedTuple):
         if os.geteuid():
             raise UserError("installing a service needs root; use sudo, or add --print to see the unit")
         for needed in (*self._folders(), *self.reads):
-            if not needed.stat().st_mode & 0o004:
+            if not needed.stat().st_mode & stat.S_IROTH:
                 raise UserError(f"the service's user cannot read {needed}; move it under /etc or /opt")
         if USER not in (user.pw_name for user in pwd.getpwall()):
-            _call(
-                "useradd",
-                "--system",
-                "--user-group",
-                "--no-create-home",
-                "--shell",
-                "/usr/sbin/nologin",
-                USER,
-            )
+            _call("useradd", "--system", "--user-group", "--no-create-home", "--shell", _NO_LOGIN, USER)
         self._hand_over_state()
         path.write_text(text)
         _call("systemctl", "daemon-reload")
