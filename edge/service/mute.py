@@ -57,6 +57,11 @@ class Mute:
         for oldest in self.held[:-CAPACITY]:
             self.drop(oldest, "pushed_out")
 
+    def follow_up(self, alert: AlertMessage, news: str) -> None:
+        alert.follow_up = news
+        self._sender.history.write(Record(alert, "held"))
+        self._save()
+
     def take(self, alert: AlertMessage) -> None:
         self.held.remove(alert)
         self._save()

@@ -96,8 +96,7 @@ class AlertSender:
             if clip:
                 self.clips.save(alert.stream, alert.id, signal, clip)
                 if self.config.clips.publish and not held:
-                    self._withdrawn.discard(alert.stream)
-                    self._unsent.append(_UnsentClip(alert.stream, clip_message(alert.id, signal, clip), True))
+                    self._queue_clip(alert.stream, clip_message(alert.id, signal, clip), retain=True)
         self._new.clear()
         if connection.connected:
             for stream, payload, retain in self._unsent:
@@ -121,7 +120,7 @@ class AlertSender:
             clip = read_recording(path, signal)
         except OSError as error:
             raise UserError(f"the clip cannot be read ({error.strerror})") from None
-        self._unsent.append(_UnsentClip(stream, clip_message(alert_id, signal, clip), retain))
+        self._queue_clip(stream, clip_message(alert_id, signal, clip), retain=retain)
 
     def send_history(self, connection: Connection) -> None:
         """Publish as many of the newest records as fit in a message."""
@@ -130,6 +129,11 @@ class AlertSender:
         payload = msgspec.json.encode({"records": list(map(msgspec.Raw, records[:fitting]))})
         ticket = connection.publish(node_topic(self.config.node, "history"), payload, retain=True)
         self.history.changed = ticket is None
+
+    def _queue_clip(self, stream: str, payload: bytes, *, retain: bool) -> None:
+        self._unsent.append(_UnsentClip(stream, payload, retain))
+        if retain:
+            self._withdrawn.discard(stream)
 
     def _encode(self, record: Record) -> bytes:
         clip = self.config.clips.publish and bool(self.clips.find(record.alert.stream, record.alert.id))

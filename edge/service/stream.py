@@ -51,8 +51,10 @@ class Stream:
 
     @property
     def long_gone(self) -> bool:
-        """Silent past its time-out, already reported, and with no alarm open."""
-        return BLIND in self._notices.raised and self.link.silent and not self.alarms.open
+        """Silent past its time-out, already reported, and with no alarm open or held."""
+        return (
+            BLIND in self._notices.raised and self.link.silent and not (self.alarms.open or self._mute.held)
+        )
 
     def restore(self, now: float) -> None:
         """Take up what was kept from the last run."""
@@ -207,7 +209,7 @@ class Stream:
         about = (news.kind, news.about, self._sender.boot)
         for alert in self._mute.held:
             if (alert.kind, alert.t, alert.boot) == about:
-                alert.follow_up = news.text
+                self._mute.follow_up(alert, news.text)
         for alert in self.alarms.open:
             if (alert.kind, alert.t, alert.boot) == about:
                 self.alarms.amend(alert.id, "follow_up", now, follow_up=news.text)
