@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 
 import numpy as np
@@ -14,6 +15,14 @@ from training.ensemble.learners.base import Labels, Learner
 
 Build = Callable[[tuple[int, ...], int], nn.Module]
 _SEEDING = threading.Lock()  # torch has one random state for all threads
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """A block that trains with random numbers of its own, and leaves torch's as they were."""
+    with _SEEDING, torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(seed or 0)
+        yield
 
 
 def perceptron(shape: tuple[int, ...], classes: int) -> nn.Module:
@@ -104,8 +113,7 @@ class TorchClassifier(Learner):
 
     def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
         standardise = Standardise(rows)
-        with _SEEDING, torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(self.random_state or 0)
+        with seeded(self.random_state):
             given = self.build
             network = (
                 deepcopy(given) if isinstance(given, nn.Module) else given(rows.shape[1:], len(self.classes_))

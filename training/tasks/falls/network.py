@@ -12,10 +12,10 @@ from torch.nn.functional import cross_entropy
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.ensemble.learners.base import Labels, Learner
-from training.ensemble.learners.network import Standardise
+from training.ensemble.learners.network import Standardise, seeded
 from training.pipeline.hard_rows import NEARLY_PURE, ROUND, mixup_shares, one_cycle
 from training.pipeline.networks import convolutional
-from training.tasks.falls.features import BEFORE, RATE, narrowed, series
+from training.tasks.falls.features import BEFORE, RATE, ROWS, narrowed, series
 from training.tasks.falls.variations import varied
 
 _FALLS, _OTHERS = 32, 96  # in a batch
@@ -44,15 +44,14 @@ class ImpactNetwork(Learner):
     _any_rank = True
 
     def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
-        if rows.ndim != 3 or not 0 <= self.before <= BEFORE / RATE:
+        if rows.shape[1:] != (6, ROWS) or not 0 <= self.before <= BEFORE / RATE:
             raise UserError(f"an impact network reads the view `impact`, up to {BEFORE / RATE} s before it")
         impacts = torch.from_numpy(rows if self.gyroscope else rows[:, :3])
         if self.gyroscope:
             weight = weight * turns(impacts)[:, 0].numpy()
         if not (np.bincount(y, weight) > 0).all():
             return _Abstaining(None)
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(self.random_state or 0)
+        with seeded(self.random_state):
             senses = _Senses(self.gyroscope, BEFORE - round(self.before * RATE))
             usual = senses(impacts[torch.multinomial(torch.tensor(weight), 2000, replacement=True)])
             reader = nn.Sequential(senses, Standardise(usual.numpy()))
