@@ -39,12 +39,15 @@ def assemble(members: Any, sampling: Any, seed: int) -> list[Member]:
 
 
 def with_unique_names(members: list[Member]) -> list[Member]:
-    names = [member.name for member in members]
-    earlier = [names[:place].count(name) for place, name in enumerate(names)]
-    return [
-        member._replace(name=f"{member.name}-{count + 1}") if count else member
-        for member, count in zip(members, earlier, strict=True)
-    ]
+    """A second member called `svm` becomes `svm-2`, and so on."""
+    named: dict[str, Member] = {}
+    for member in members:
+        name, number = member.name, 1
+        while name in named:
+            number += 1
+            name = f"{member.name}-{number}"
+        named[name] = member._replace(name=name)
+    return list(named.values())
 
 
 def check_fitted(members: list[Member], classes: Any, features: Any, rows: Floats) -> None:

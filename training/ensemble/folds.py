@@ -112,6 +112,6 @@ def _fit(member: Member, view: Floats, y: Indices, weight: Floats | None, rows: 
     part = None if weight is None else weight[rows]
     try:
         return member._replace(estimator=fit_weighted(clone(member.estimator), view[rows], y[rows], part))
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise UserError(f"member {member.name!r} cannot be trained ({cause}); check its settings") from error

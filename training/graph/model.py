@@ -161,7 +161,7 @@ def _add_member(builder: Builder, member: Member, source: str, examples: Floats)
     try:
         return add_member(builder, member.estimator, source, examples)
     except (RuntimeError, NotImplementedError, NameError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0][:200]
+        cause = str(error).strip().partition("\n")[0][:200]
         raise UserError(f"member {member.name!r} has no ONNX form ({cause}); use another member") from error
 
 

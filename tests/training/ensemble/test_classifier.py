@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from firmware_bridge.errors import UserError
 from training import FuncBaggingClassifier
 from training.ensemble import classifier, fusion
+from training.ensemble.registry import make_member
 
 ALL, LABELS = make_classification(1500, 6, n_informative=4, weights=[0.9], flip_y=0.02, random_state=0)
 X, Y, X_NEW, Y_NEW = ALL[:500], LABELS[:500], ALL[500:], LABELS[500:]
@@ -60,6 +61,11 @@ def test_fitted_members_are_used_as_they_are_even_by_a_clone():
     assert [member.name for member in model.members_] == ["old", "sequential", "bayes"]
     np.testing.assert_allclose(said[:, 0], fitted.predict_proba(X), atol=1e-6)
     np.testing.assert_allclose(said[:, 1], module.eval()(torch.tensor(X).float()).detach(), atol=1e-6)
+
+
+def test_no_two_members_share_a_name():
+    model = FuncBaggingClassifier(["bayes", ("bayes-2", "logistic"), "bayes"], folds=2).fit(X, Y)
+    assert [member.name for member in model.members_] == ["bayes", "bayes-2", "bayes-3"]
 
 
 def test_groups_stop_a_member_that_recognises_people():
@@ -112,6 +118,7 @@ def test_grouped_cross_validation_routes_the_groups_inside():
         ({"members": [SVC()]}, X, Y, "gives no probabilities"),
         ({"members": [torch.nn.Linear(6, 2)]}, X, Y, "softmax"),
         ({"members": [LogisticRegression().fit(X, Y + 1)]}, X, Y, "fitted on the classes"),
+        ({"members": [make_member("network", batch_size=0)]}, X, Y, "cannot be trained"),
         ({"costs": {"1": 5}}, X, Y, "not a class"),
         ({"costs": [1, 2, 3]}, X, Y, "2 x 2"),
         ({"costs": [1, 0]}, X, Y, "higher cost"),

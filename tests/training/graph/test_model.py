@@ -3,7 +3,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 from edge.core.card import PROBE_KEY, Card, Probe, State
@@ -50,6 +49,15 @@ class Adapt(torch.nn.Module):
 class Unfaithful(LogisticRegression):
     def for_export(self):
         return LogisticRegression().fit(WINDOWS.mean(1), 1 - Y)
+
+
+class UnknownToSkl2onnx(LogisticRegression):
+    pass
+
+
+class Unwritten(LogisticRegression):
+    def for_export(self):
+        raise NotImplementedError
 
 
 def train():
@@ -105,7 +113,11 @@ def test_the_probe_holds_no_example(path):
 
 @pytest.mark.parametrize(
     ("estimator", "message"),
-    [(Unfaithful(), "other probabilities as a graph"), (DummyClassifier(), "no ONNX form")],
+    [
+        (Unfaithful(), "other probabilities as a graph"),
+        (UnknownToSkl2onnx(), "no ONNX form"),
+        (Unwritten(), "no ONNX form"),
+    ],
 )
 def test_a_member_that_does_not_export_truly_leaves_the_old_file(parts, tmp_path, estimator, message):
     (old := tmp_path / "model.onnx").write_bytes(b"old")
