@@ -1,1 +1,1 @@
-"""Unlike classifiers, fused by their confidence."""
+"""Classifiers of different kinds, fused by their confidence."""

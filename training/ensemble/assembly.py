@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -15,7 +14,6 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.ensemble.member import Member
 from training.ensemble.registry import DEFAULT_MEMBERS, make_member
-from training.ensemble.sampling import sampled
 
 
 def assemble(members: Any, sampling: Any, seed: int) -> list[Member]:
@@ -28,11 +26,9 @@ def assemble(members: Any, sampling: Any, seed: int) -> list[Member]:
         if is_fitted(given):
             assembled.append(Member(name, given if isinstance(given, nn.Module) else FrozenEstimator(given)))
             continue
-        estimator = make_member(given, seed=seed) if isinstance(given, str) else _seeded(given, seed)
         for kind in samplings:
-            assembled.append(
-                Member(name if kind == "original" else f"{name}+{kind}", sampled(estimator, kind, seed))
-            )
+            full_name = name if kind == "original" else f"{name}+{kind}"
+            assembled.append(Member(full_name, make_member(given, sampling=kind, seed=seed)))
     if not assembled:
         raise UserError("there are no members; give at least one, or None for the default set")
     return with_unique_names(assembled)
@@ -50,26 +46,22 @@ def with_unique_names(members: list[Member]) -> list[Member]:
     return list(named.values())
 
 
-def check_fitted(members: list[Member], classes: Any, features: Any, rows: Floats) -> None:
-    """Members that came fitted must know the same classes and columns as the ensemble."""
-    for member in members:
-        if not is_fitted(member.estimator):
-            continue
-        for what, attribute, ours in (
-            ("classes", "classes_", classes),
-            ("columns", "feature_names_in_", features),
-        ):
-            theirs = getattr(member.estimator, attribute, ours)
-            if ours is not None and not np.array_equal(theirs, ours):
-                raise UserError(
-                    f"member {member.name!r} was fitted on the {what} {theirs.tolist()}; give the same"
-                )
-        said = member.probabilities(rows)
-        if said.shape != (len(rows), len(classes)) or not np.allclose(said.sum(axis=1), 1, atol=1e-3):
+def check_fitted(member: Member, classes: Any, columns: Any, rows: Floats) -> None:
+    """A member that came fitted must know the same classes and columns as the ensemble."""
+    if not member.came_fitted:
+        return
+    for what, attribute, ours in ("classes", "classes_", classes), ("columns", "feature_names_in_", columns):
+        theirs = getattr(member.estimator, attribute, ours)
+        if ours is not None and not np.array_equal(theirs, ours):
             raise UserError(
-                f"member {member.name!r} does not give a probability for each of {len(classes)} classes; "
-                "end it with a softmax, or train it through TorchClassifier"
+                f"member {member.name!r} was fitted on the {what} {theirs.tolist()}; give the same"
             )
+    outputs = member.probabilities(rows)
+    if outputs.shape != (len(rows), len(classes)) or not np.allclose(outputs.sum(axis=1), 1, atol=1e-3):
+        raise UserError(
+            f"member {member.name!r} does not give a probability for each of {len(classes)} classes; "
+            "end it with a softmax, or train it through TorchClassifier"
+        )
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -107,9 +99,3 @@ def _name(member: Any) -> str:
     if isinstance(member, Pipeline):
         return _name(member[-1])
     return member if isinstance(member, str) else type(member).__name__.removesuffix("Classifier").lower()
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    settings = estimator.get_params()
-    unset = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))

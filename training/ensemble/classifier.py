@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_sample_weight,
     check_consistent_length,
@@ -21,15 +21,18 @@ from sklearn.utils.validation import (
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Floats
 from training.ensemble import assembly
-from training.ensemble.folds import Indices, fit_out_of_fold
+from training.ensemble.folds import fit_out_of_fold
 from training.ensemble.fusion import WEIGHTINGS, fit_fusion, needs_fitting
+from training.ensemble.learners.base import Classifier
+from training.ensemble.member import Indices
 
-_EXAMPLES = 256
+_EXAMPLES = 256  # training rows that are kept, on which `export` checks the graph
 _RARE_COPIES = 8  # a row with more copies than this is a common case, which new data will hold too
 
 
-class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Unlike classifiers, calibrated and fused by their confidence.
+@dataclass(eq=False, repr=False)
+class FuncBaggingClassifier(Classifier):
+    """Classifiers of different kinds, calibrated and fused by their confidence.
 
     Parameters
     ----------
@@ -70,28 +73,16 @@ class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     array([0, 1, 2])
     """
 
-    def __init__(
-        self,
-        members: Any = None,
-        *,
-        weighting: str = "auto",
-        calibrate: bool = True,
-        sampling: Any = "original",
-        class_weight: Any = None,
-        costs: Any = None,
-        folds: int = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.members = members
-        self.weighting = weighting
-        self.calibrate = calibrate
-        self.sampling = sampling
-        self.class_weight = class_weight
-        self.costs = costs
-        self.folds = folds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    members: Any = None
+    _: KW_ONLY
+    weighting: str = "auto"
+    calibrate: bool = True
+    sampling: Any = "original"
+    class_weight: Any = None
+    costs: Any = None
+    folds: int = 5
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def fit(
         self,
@@ -104,13 +95,10 @@ class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         if self.weighting not in WEIGHTINGS:
             raise unknown("weighting", str(self.weighting), WEIGHTINGS)
         rows, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False)
-        check_classification_targets(labels)
         check_consistent_length(rows, groups)
         weight = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
         kept = weight > 0
-        self.classes_, labels = np.unique(labels[kept], return_inverse=True)
-        if len(self.classes_) < 2:
-            raise UserError(f"y has only one class, {self.classes_[0]}; give examples of at least two")
+        labels = self._number_classes(labels[kept])
         self.costs_ = _cost_matrix(self.costs, self.classes_)
 
         owners = np.zeros(len(rows), int) if groups is None else np.unique(groups, return_inverse=True)[1]
@@ -122,13 +110,14 @@ class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         members = assembly.assemble(self.members, self.sampling, seed)
-        assembly.check_fitted(members, self.classes_, getattr(self, "feature_names_in_", None), rows[:2])
+        for member in members:
+            assembly.check_fitted(member, self.classes_, getattr(self, "feature_names_in_", None), rows[:2])
         self.members_, unseen = fit_out_of_fold(
             members,
             {"features": rows},
             labels,
             groups=None if groups is None else owners,
-            folds=self.folds if needs_fitting(self.weighting, self.calibrate) else [],
+            folds=self.folds if needs_fitting(self.weighting, self.calibrate) else None,
             sample_weight=shares,
             seed=seed,
             n_jobs=self.n_jobs,
@@ -141,7 +130,7 @@ class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             sample_weight=shares,
             seed=seed,
         )
-        self.examples_ = rows[:: ceil(len(rows) / _EXAMPLES)].copy()  # `export` checks the graph on these.
+        self.examples_ = rows[:: ceil(len(rows) / _EXAMPLES)].copy()
         return self
 
     def member_probabilities(self, X: ArrayLike) -> Floats:
@@ -160,7 +149,8 @@ class FuncBaggingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     def predict(self, X: ArrayLike) -> Any:
         scores = self.predict_proba(X)
-        return self.classes_[(-scores if self.costs is None else scores @ self.costs_).argmin(axis=1)]
+        best = scores.argmax(axis=1) if self.costs is None else (scores @ self.costs_).argmin(axis=1)
+        return self.classes_[best]
 
     def __sklearn_clone__(self) -> Self:
         """A clone keeps the members that came fitted, where scikit-learn's own would reset them."""

@@ -6,22 +6,19 @@ from itertools import islice, product
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
-from torch import nn
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
-from training.ensemble.member import Member
+from training.ensemble.member import Indices, Member
 from training.ensemble.threads import one_thread
 
-Indices = NDArray[np.integer[Any]]
 Split = tuple[Indices, Indices]  # the rows to train on, and the rows to hold out
 
 
@@ -34,14 +31,14 @@ def make_folds(y: Indices, groups: ArrayLike | None = None, *, folds: int = 5, s
         raise UserError("too few examples: a class has only 1 sample; give at least 2 different ones of each")
     if counts.min() == 1:
         warnings.warn("a class has only 1 sample, too few to calibrate; give at least 2", stacklevel=2)
-    splitter, most = StratifiedKFold, counts[counts > 1].min()
+    splitter, most = StratifiedKFold, int(counts[counts > 1].min())
     if groups is not None:
         groups = np.unique(np.asarray(groups), return_inverse=True)[1]
-        splitter, most = StratifiedGroupKFold, min(groups.max() + 1, counts.max())
+        splitter, most = StratifiedGroupKFold, min(int(groups.max()) + 1, int(counts.max()))
         if min(len(np.unique(groups[y == label])) for label in np.unique(y)) < 2:
             raise UserError("a class occurs in only one group, so it cannot be held out; add another group")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class rarer than the folds
-        splits = splitter(int(min(folds, most)), shuffle=True, random_state=seed).split(y, y, groups)
+        splits = splitter(min(folds, most), shuffle=True, random_state=seed).split(y, y, groups)
         return [(train, held) for train, held in splits if len(held)]
 
 
@@ -51,7 +48,7 @@ def fit_out_of_fold(
     y: Indices,
     *,
     groups: ArrayLike | None = None,
-    folds: int | Sequence[Split] = 5,
+    folds: int | None = 5,
     sample_weight: Floats | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -59,15 +56,15 @@ def fit_out_of_fold(
     """The members fitted on all rows, and out-of-fold probabilities (rows, members, classes).
 
     `y` counts from 0. Torch modules and frozen estimators are taken as fitted, on other rows than these.
+    With `folds=None` nothing is held out, and the probabilities are NaN.
     """
-    splits = make_folds(y, groups, folds=folds, seed=seed) if not isinstance(folds, Sequence) else folds
-    everything = np.arange(len(y))
-    training_rows = [everything, *(train for train, _ in splits)]
+    splits = [] if folds is None else make_folds(y, groups, folds=folds, seed=seed)
+    training_rows = [np.arange(len(y)), *(train for train, _ in splits)]
     fitted = fit_members(members, views, y, training_rows, sample_weight, n_jobs)
     final = list(islice(fitted, len(members)))
     probabilities = np.full((len(y), len(members), y.max() + 1), np.nan)
     for member, ((train, held), index) in zip(fitted, product(splits, range(len(members))), strict=True):
-        known = np.unique(y if _came_fitted(member) else y[train])
+        known = np.unique(y if member.came_fitted else y[train])
         probabilities[held, index] = 0
         with one_thread():
             probabilities[held[:, None], index, known] = member.probabilities(views[member.view][held])
@@ -92,22 +89,18 @@ def fit_members(
 
 def fit_weighted(estimator: Any, rows: Floats, y: Indices, weight: Floats | None) -> Any:
     """Fit, with row weights if the learner takes any. Otherwise they reach it through its calibration."""
-    learner, key = estimator, "sample_weight"
-    path = ""
+    learner, prefix = estimator, ""
     while isinstance(learner, Pipeline):
-        path, learner = f"{path}{learner.steps[-1][0]}__", learner[-1]
-    weighted = weight is not None and has_fit_parameter(learner, key)
+        name, learner = learner.steps[-1]
+        prefix += f"{name}__"
+    weighted = weight is not None and has_fit_parameter(learner, "sample_weight")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # iterations are a budget
-        return estimator.fit(rows, y, **({path + key: weight} if weighted else {}))
-
-
-def _came_fitted(member: Member) -> bool:
-    return isinstance(member.estimator, nn.Module | FrozenEstimator)
+        return estimator.fit(rows, y, **({f"{prefix}sample_weight": weight} if weighted else {}))
 
 
 @one_thread()
 def _fit(member: Member, view: Floats, y: Indices, weight: Floats | None, rows: Indices) -> Member:
-    if _came_fitted(member):
+    if member.came_fitted:
         return member
     part = None if weight is None else weight[rows]
     try:

@@ -20,6 +20,9 @@ from training.ensemble.threads import one_thread
 UNTRAINED = (*rules.CURVES, "vote")
 WEIGHTINGS = ("auto", *UNTRAINED, "learned", "fixed", "stacking")
 _ROUNDING = 1e-5  # how far outside 0 to 1 a float32 sum can land
+# How hard each fit is pulled towards its starting values, against the loss summed over the rows.
+_CALIBRATION_PULL, _AUTO_PULL, _LEARNED_PULL, _STACKING_PULL = 0.1, 0.05, 0.01, 0.5
+_FEW_ROWS = 30  # With only this many in the rarest class, `auto` is pulled twice as hard.
 
 
 class Calibration(nn.Module):
@@ -91,33 +94,33 @@ def fit_fusion(
         return Fusion(weighting, nn.Identity(), _untrained(weighting))
     given = torch.tensor(_checked(np.asarray(probabilities, np.float64)))
     rows, members, classes = given.shape
-    truth = _Truth(np.asarray(y), classes, np.ones(rows) if sample_weight is None else sample_weight)
+    truth = _Labels(np.asarray(y), classes, np.ones(rows) if sample_weight is None else sample_weight)
 
     calibration: nn.Module = nn.Identity()
     if calibrate:
         calibration = Calibration(members, classes)
-        _train(calibration, lambda: truth.log_loss(calibration(given)), pull=0.1 / rows)
-    seen = calibration(given).detach()
+        _train(calibration, lambda: truth.log_loss(calibration(given)), pull=_CALIBRATION_PULL / rows)
+    calibrated = calibration(given).detach()
 
     rule: nn.Module
     if weighting == "auto":
         rule = rules.Reliable(members)
-        caution = 1 + (30 / truth.rarest) ** 2  # a handful of positives cannot rank the members
-        _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.05 * caution / rows)
+        caution = 1 + (_FEW_ROWS / truth.rarest) ** 2  # a handful of positives cannot rank the members
+        _train(rule, lambda: truth.squared_error(rule(calibrated)[0]), pull=_AUTO_PULL * caution / rows)
     elif weighting == "learned":
         rule = rules.Learned(seed)
-        _train(rule, lambda: truth.squared_error(rule(seen)[0]), pull=0.01 / rows)
+        _train(rule, lambda: truth.squared_error(rule(calibrated)[0]), pull=_LEARNED_PULL / rows)
     elif weighting == "stacking":
         rule = rules.Stacking(members, classes)
-        _train(rule, lambda: truth.log_loss(rule(seen)[0]), pull=0.5 / rows)
+        _train(rule, lambda: truth.log_loss(rule(calibrated)[0]), pull=_STACKING_PULL / rows)
     elif weighting == "fixed":
-        rule = rules.Fixed(_best_shares(seen, truth))
+        rule = rules.Fixed(_best_shares(calibrated, truth))
     else:
         rule = _untrained(weighting)
     return Fusion(weighting, calibration, rule).requires_grad_(False).eval()
 
 
-class _Truth:
+class _Labels:
     """Labels and row weights, and the losses against them."""
 
     def __init__(self, y: NDArray[Any], classes: int, weight: ArrayLike) -> None:
@@ -171,14 +174,15 @@ def _train(module: nn.Module, loss: Callable[[], Tensor], *, pull: float) -> Non
     vector_to_parameters(torch.tensor(best.x), parameters)
 
 
-def _best_shares(probabilities: Tensor, truth: _Truth) -> Tensor:
+def _best_shares(probabilities: Tensor, truth: _Labels) -> Tensor:
     """The weights with the best AUC. Two members try 1:9 to 9:1; more are shared out so, pair by pair."""
     members = probabilities.shape[1]
     shares = torch.full((members,), 1 / members, dtype=torch.float64)
-    for pair in map(list, combinations(range(members), 2)):
-        trials = []
+    for first, second in combinations(range(members), 2):
+        together, trials = shares[first] + shares[second], []
         for tenths in (5, 4, 6, 3, 7, 2, 8, 1, 9):  # the evenest wins a tie
-            trials.append(shares.clone())
-            trials[-1][pair] = shares[pair].sum() * shares.new_tensor([tenths, 10 - tenths]) / 10
+            trial = shares.clone()
+            trial[first], trial[second] = together * tenths / 10, together * (10 - tenths) / 10
+            trials.append(trial)
         shares = max(trials, key=lambda trial: truth.auc(rules.Fixed(trial)(probabilities)[0]))
     return shares

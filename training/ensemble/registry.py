@@ -1,9 +1,10 @@
-"""Members by name, with settings that suit most data."""
+"""Makes members. Those that have a name come with settings that suit most data."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -19,10 +20,9 @@ from training.ensemble.learners.kernels import KernelMachine, SupportVectors
 from training.ensemble.learners.neighbours import NearestNeighbours
 from training.ensemble.learners.network import TorchClassifier, periodic_perceptron
 from training.ensemble.learners.ripper import RipperClassifier
-from training.ensemble.sampling import SAMPLERS, sampled
+from training.ensemble.sampling import SAMPLERS, Sampled
 
-__all__ = ["MEMBERS", "SAMPLERS", "make_member"]
-
+_NETWORK = partial(TorchClassifier, epochs=60, max_steps=600, learning_rate=0.01)
 # A tree's node takes about 100 bytes of the device's memory, so the forests are capped.
 MEMBERS: dict[str, Callable[..., Any]] = {
     "bayes": GaussianNB,
@@ -46,34 +46,41 @@ MEMBERS: dict[str, Callable[..., Any]] = {
     "knn": NearestNeighbours,
     "logistic": partial(LogisticRegression, max_iter=300),
     "mlp": partial(MLPClassifier, hidden_layer_sizes=(64,), learning_rate_init=3e-3, max_iter=100),
-    "network": partial(TorchClassifier, epochs=60, max_steps=600, learning_rate=0.01),
-    "periodic-network": partial(
-        TorchClassifier, periodic_perceptron, epochs=60, max_steps=600, learning_rate=0.01
-    ),
+    "network": _NETWORK,
+    "periodic-network": partial(_NETWORK, periodic_perceptron),
     "ripper": RipperClassifier,
     "smooth-kernel": partial(KernelMachine, mixing=0.7, ridge=0.5, width=0.6),
     "svm": SupportVectors,
 }
 DEFAULT_MEMBERS = ("boosting", "extra-trees", "kernel", "smooth-kernel", "periodic-network", "density")
-_NEED_SCALING = frozenset({"bayes", "logistic", "mlp"})
+_NEED_SCALING = ("bayes", "logistic", "mlp")
 
 
 def make_member(
-    kind: str,
+    kind: Any,
     kinds: Mapping[str, Callable[..., Any]] = MEMBERS,
     *,
     sampling: str = "original",
     seed: int = 0,
     **settings: Any,
 ) -> Any:
-    """An unfitted classifier. `settings` are the learner's own parameters."""
-    if kind not in kinds:
+    """An unfitted classifier, from its name in `kinds` or as a copy of a given one.
+
+    `settings` are the learner's own parameters. A given classifier keeps any seeds that it has.
+    """
+    if sampling not in SAMPLERS:
+        raise unknown("sampling", sampling, SAMPLERS)
+    if not isinstance(kind, str):
+        learner = clone(kind)
+        unset = [key for key, value in learner.get_params().items() if value is None]
+    elif kind in kinds:
+        learner = kinds[kind]()
+        unset = list(learner.get_params())
+    else:
         raise unknown("member", kind, kinds)
-    learner = kinds[kind]()
-    known = learner.get_params()
-    if strays := settings.keys() - known:
-        raise unknown(f"{kind} setting", strays.pop(), known)
-    learner.set_params(**({"random_state": seed} if "random_state" in known else {}) | settings)
-    return sampled(
-        make_pipeline(StandardScaler(), learner) if kind in _NEED_SCALING else learner, sampling, seed
-    )
+    if strays := settings.keys() - learner.get_params():
+        raise unknown(f"{kind} setting", strays.pop(), learner.get_params())
+    learner.set_params(**{key: seed for key in unset if key.endswith("random_state")} | settings)
+    if kind in _NEED_SCALING:
+        learner = make_pipeline(StandardScaler(), learner)
+    return learner if sampling == "original" else Sampled(learner, sampling, seed)

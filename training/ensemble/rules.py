@@ -1,4 +1,7 @@
-"""The rules that turn members' probabilities (rows, members, classes) into scores and weights."""
+"""The rules that turn members' probabilities (rows, members, classes) into scores and weights.
+
+`x * 0 + c` gives a constant the shape of the batch, in a way that an exported graph keeps for any batch.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,8 +9,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-EDGE = 1e-4  # nobody counts as surer than this: weights stay finite, and float32 rounding cannot swing them
-_TRACE = 1e-6  # added to every weight, so that members who all weigh nothing share equally
+EDGE = 1e-4  # No member counts as surer than this, so weights stay finite and rounding cannot swing them.
+_LEAST_WEIGHT = 1e-6  # added to every weight, so that members who all weigh nothing share equally
+_TIE = 1e-6  # A member's probabilities that are this close tie for its vote.
 
 # The paper's curves are symmetric about 0.5, so each is written in d = min(x, 1 - x), where floats are dense.
 CURVES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -39,7 +43,7 @@ class Curve(nn.Module):
         self.name = name
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
-        return average(probabilities, CURVES[self.name](doubt(probabilities)) + _TRACE)
+        return average(probabilities, CURVES[self.name](doubt(probabilities)) + _LEAST_WEIGHT)
 
 
 class Learned(nn.Module):
@@ -67,11 +71,9 @@ class Learned(nn.Module):
 class Fixed(nn.Module):
     """Each member has one weight for all rows."""
 
-    shares: Tensor
-
     def __init__(self, shares: Tensor) -> None:
         super().__init__()
-        self.register_buffer("shares", shares)
+        self.shares = nn.Buffer(shares)
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
         return average(probabilities, probabilities[..., 0] * 0 + self.shares)
@@ -81,7 +83,7 @@ class Majority(nn.Module):
     """Each member has one vote, which it splits between classes that tie."""
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
-        best = (probabilities >= probabilities.amax(-1, keepdim=True) - _TRACE).to(probabilities.dtype)
+        best = (probabilities >= probabilities.amax(-1, keepdim=True) - _TIE).to(probabilities.dtype)
         return average(best / best.sum(-1, keepdim=True), probabilities[..., 0] * 0 + 1)
 
 
@@ -95,7 +97,7 @@ class Stacking(nn.Module):
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
         scores = torch.softmax(probabilities.flatten(1) @ self.coefficients + self.intercept, -1)
-        sizes = self.coefficients.abs().reshape(int(probabilities.shape[1]), -1).sum(1) + _TRACE
+        sizes = self.coefficients.abs().reshape(int(probabilities.shape[1]), -1).sum(1) + _LEAST_WEIGHT
         return scores, probabilities[..., 0] * 0 + sizes / sizes.sum()
 
 

@@ -1,35 +1,36 @@
 """Balances the classes inside `fit`, so that sampled rows never reach a held-out fold."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.base import clone
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from firmware_bridge.errors import unknown
 from firmware_bridge.signals import Floats
 from training.ensemble.folds import fit_weighted
+from training.ensemble.learners.base import Classifier
 
 SAMPLERS = ("original", "under", "smote")
 
 
-class Sampled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class Sampled(Classifier):
     """A classifier trained on randomly under-sampled or SMOTE data. Calibration undoes the shifted prior."""
 
-    def __init__(self, estimator: Any, sampling: str = "under", random_state: int | None = 0) -> None:
-        self.estimator = estimator
-        self.sampling = sampling
-        self.random_state = random_state
+    estimator: Any
+    sampling: str = "under"
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         from imblearn.over_sampling import SMOTE, RandomOverSampler
         from imblearn.under_sampling import RandomUnderSampler
 
         rows, labels = validate_data(self, X, y, allow_nd=True)
-        check_classification_targets(labels)
-        self.classes_, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        labels = self._number_classes(labels)
+        counts = np.bincount(labels)
         if self.sampling == "under":
             sampler = RandomUnderSampler(random_state=self.random_state)
         elif self.sampling != "smote":
@@ -54,15 +55,5 @@ class Sampled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return np.asarray(self.estimator_.predict_proba(validate_data(self, X, allow_nd=True, reset=False)))
 
-    def predict(self, X: ArrayLike) -> Any:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
     def for_export(self) -> Any:
         return self.estimator_
-
-
-def sampled(estimator: Any, sampling: str, seed: int) -> Any:
-    if sampling not in SAMPLERS:
-        raise unknown("sampling", sampling, SAMPLERS)
-    return estimator if sampling == "original" else Sampled(estimator, sampling, seed)

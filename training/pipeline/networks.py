@@ -1,24 +1,48 @@
-"""Small networks that read a window's series itself. They give logits."""
+"""Small networks that read a window's series itself, as channels by time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from training.pipeline.hard_rows import HardRowsClassifier
+from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import Standardise, float32
+from training.ensemble.learners.network import seeded
+from training.ensemble.member import Indices
+from training.pipeline.hard_rows import HardRowsNetwork, draw
+
+_LEAST_ERROR = 0.02  # It is added to every row's error, so that easy rows are still drawn now and then.
 
 
-def series_networks(*, aligned: bool) -> dict[str, Callable[..., HardRowsClassifier]]:
+def series_networks(*, aligned: bool) -> dict[str, Callable[..., SeriesNetwork]]:
     """The kinds of member that a recipe can name, beside the ensemble's own."""
     return {
-        "cnn": partial(HardRowsClassifier, partial(convolutional, aligned=aligned), (16, 24, 32, 32)),
-        "gru": partial(HardRowsClassifier, recurrent, (16, 24, 32)),
+        "cnn": partial(SeriesNetwork, layers=partial(convolutional, aligned=aligned)),
+        "gru": partial(SeriesNetwork, layers=recurrent, widths=(16, 24, 32)),
     }
 
 
-class _Image(nn.Module):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SeriesNetwork(HardRowsNetwork):
+    layers: Callable[..., nn.Module]  # makes them from a row's shape, the number of classes and `widths`
+    batch_size: int = 128
+
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
+        standardise = Standardise(rows)
+        series, epoch = standardise(torch.tensor(rows)), math.ceil(len(rows) / self.batch_size)
+        with seeded(self.random_state):
+            network = self.layers(rows.shape[1:], len(self.classes_), self.widths)
+            self._train(network, lambda batch: series[batch], torch.tensor(y), float32(weight), epoch)
+        return nn.Sequential(standardise, network, nn.Softmax(-1)).eval()
+
+    def _batches(self, y: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
+        return draw(weight * (errors + _LEAST_ERROR), self.batch_size)
+
+
+class _AsImage(nn.Module):
     """As an image one row high, for which both torch and onnxruntime have much faster convolutions."""
 
     def forward(self, series: Tensor) -> Tensor:
@@ -26,14 +50,14 @@ class _Image(nn.Module):
         return image.contiguous(memory_format=torch.channels_last) if self.training else image
 
 
-class _Peaks(nn.Module):
+class _PoolOverTime(nn.Module):
     """How strongly each pattern shows anywhere in the window, and on average."""
 
     def forward(self, image: Tensor) -> Tensor:
         return image.amax((2, 3)) + image.mean((2, 3))
 
 
-class _Memory(nn.Module):
+class _LastGruState(nn.Module):
     """What a GRU retains after reading the patterns in order."""
 
     def __init__(self, width: int) -> None:
@@ -45,22 +69,22 @@ class _Memory(nn.Module):
         return last
 
 
-def convolutional(shape: tuple[int, ...], classes: int, *, widths: list[int], aligned: bool) -> nn.Module:
-    """Where windows are aligned on a peak, it matters when a pattern shows."""
+def convolutional(shape: tuple[int, ...], classes: int, widths: Sequence[int], *, aligned: bool) -> nn.Module:
+    """Layers that give logits. Where windows are aligned on a peak, it matters when a pattern shows."""
     length = math.ceil(shape[1] / 2 ** len(widths))
-    summary, size = (nn.Flatten(), widths[-1] * length) if aligned else (_Peaks(), widths[-1])
+    summary, size = (nn.Flatten(), widths[-1] * length) if aligned else (_PoolOverTime(), widths[-1])
     head = [nn.Dropout(0.2), nn.Linear(size, 32), nn.ReLU(), nn.Linear(32, classes)]
-    return nn.Sequential(*_patterns(shape[0], widths), summary, *head)
+    return nn.Sequential(*_convolutions(shape[0], widths), summary, *head)
 
 
-def recurrent(shape: tuple[int, ...], classes: int, *, widths: list[int]) -> nn.Module:
+def recurrent(shape: tuple[int, ...], classes: int, widths: Sequence[int]) -> nn.Module:
     head = [nn.Dropout(0.2), nn.Linear(widths[-1], classes)]
-    return nn.Sequential(*_patterns(shape[0], widths), _Memory(widths[-1]), *head)
+    return nn.Sequential(*_convolutions(shape[0], widths), _LastGruState(widths[-1]), *head)
 
 
-def _patterns(channels: int, widths: list[int]) -> list[nn.Module]:
+def _convolutions(channels: int, widths: Sequence[int]) -> list[nn.Module]:
     """Each convolution halves the length."""
-    layers: list[nn.Module] = [_Image()]
+    layers: list[nn.Module] = [_AsImage()]
     for before, width in zip([channels, *widths], widths, strict=False):
         layers += [
             nn.Conv2d(before, width, (1, 5), (1, 2), (0, 2), bias=False),

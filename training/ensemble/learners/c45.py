@@ -1,14 +1,15 @@
 """Quinlan's C4.5: gain ratio, the MDL charge on thresholds, and error-based pruning with subtree raising."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from c50py import C5Classifier
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import Classifier
 
 
 class Node(NamedTuple):
@@ -21,12 +22,12 @@ class Node(NamedTuple):
     probabilities: tuple[float, ...] = ()
 
 
-class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False, kw_only=True)
+class C45Classifier(Classifier):
     """c50py's tree, without the later C5.0 additions. The defaults are C4.5's."""
 
-    def __init__(self, *, confidence: float = 0.25, min_samples_leaf: int = 2) -> None:
-        self.confidence = confidence
-        self.min_samples_leaf = min_samples_leaf
+    confidence: float = 0.25
+    min_samples_leaf: int = 2
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows, labels = validate_data(self, X, y, dtype=np.float32)
@@ -43,10 +44,6 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float32, reset=False)
         return np.asarray(self.tree_.predict_proba(rows.astype(np.float64)))
-
-    def predict(self, X: ArrayLike) -> Any:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def nodes(self) -> list[Node]:
         """The tree, breadth first."""

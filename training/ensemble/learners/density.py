@@ -1,6 +1,7 @@
 """A member that models where each class lies, so it also knows a row that is unlike the common class."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,8 +9,8 @@ from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import FEWEST_AVERAGED, Labels, Learner
-from training.ensemble.learners.network import Soften, Standardise
+from training.ensemble.learners.base import FEWEST_AVERAGED, Learner, Soften, Standardise, float32
+from training.ensemble.member import Indices
 
 _MOST_ROWS = 4000  # of a class
 _MOST_DIRECTIONS = 128  # past it, only the main ones are modelled: a cluster's size is their square
@@ -18,15 +19,12 @@ _MOST_DIRECTIONS = 128  # past it, only the main ones are modelled: a cluster's 
 class Offsets(nn.Module):
     """Each row from each cluster's centre, in that cluster's own spreads: rows by clusters by directions."""
 
-    whiten: Tensor
-    centres: Tensor
-
     def __init__(self, mixture: GaussianMixture, axes: Floats) -> None:
         """`mixture` was fitted on rows projected onto `axes`."""
         super().__init__()
         roots = mixture.precisions_cholesky_
-        self.register_buffer("whiten", torch.tensor(np.hstack(axes @ roots)).float())
-        self.register_buffer("centres", torch.tensor(np.einsum("ki,kij->kj", mixture.means_, roots)).float())
+        self.whiten = nn.Buffer(float32(np.hstack(axes @ roots)))
+        self.centres = nn.Buffer(float32(np.einsum("ki,kij->kj", mixture.means_, roots)))
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows @ self.whiten).reshape(-1, *self.centres.shape) - self.centres
@@ -35,20 +33,15 @@ class Offsets(nn.Module):
 class _LogDensity(nn.Module):
     """The logarithm of one class's share times its density."""
 
-    heights: Tensor
-
     def __init__(self, mixture: GaussianMixture, axes: Floats, share: float) -> None:
         super().__init__()
         self.offsets = Offsets(mixture, axes)
         narrowness = np.log(np.einsum("kii->ki", mixture.precisions_cholesky_)).sum(1)
-        self.register_buffer("heights", torch.tensor(np.log(share * mixture.weights_) + narrowness).float())
+        self.heights = nn.Buffer(float32(np.log(share * mixture.weights_) + narrowness))
 
     def forward(self, rows: Tensor) -> Tensor:
-        offsets = self.offsets(rows)
-        logs = self.heights - (offsets * offsets).sum(2) / 2
-        top = logs.amax(1, keepdim=True)
-        density: Tensor = top + (logs - top).exp().sum(1, keepdim=True).log()
-        return density
+        offsets: Tensor = self.offsets(rows)
+        return (self.heights - (offsets * offsets).sum(2) / 2).logsumexp(1, keepdim=True)
 
 
 class _DensityShares(nn.Module):
@@ -63,6 +56,7 @@ class _DensityShares(nn.Module):
         return torch.softmax(self.soften((logs - logs.amax(1, keepdim=True)) / 2), 1)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Densities(Learner):
     """A Gaussian mixture for each class. The fewer its rows, the fewer and rounder its clusters.
 
@@ -70,21 +64,20 @@ class Densities(Learner):
     anywhere, more widely than all the rows together.
     """
 
-    def __init__(self, *, max_clusters: int = 8, random_state: int | None = 0) -> None:
-        self.max_clusters = max_clusters
-        self.random_state = random_state
+    max_clusters: int = 8
+    random_state: int | None = 0
 
-    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         prepare = nn.Sequential(Standardise(rows), Soften())
         points = prepare(torch.tensor(rows)).double().numpy()
-        axes = np.linalg.eigh(points.T @ points)[1][:, -_MOST_DIRECTIONS:]
+        axes = main_axes(points, _MOST_DIRECTIONS)
         order = np.random.default_rng(self.random_state).permutation(len(y))
         mixtures = []
         for label in range(len(self.classes_)):
             own = order[y[order] == label]
             seen = points[own] if len(own) >= FEWEST_AVERAGED else 2 * points[order]
             mixture = self._fit_mixture(seen[:_MOST_ROWS] @ axes)
-            mixtures.append(_LogDensity(mixture, axes, weight[own].sum() / weight.sum() + 1e-12))
+            mixtures.append(_LogDensity(mixture, axes, float(weight[own].sum() / weight.sum()) + 1e-12))
         return nn.Sequential(prepare, _DensityShares(mixtures))
 
     def _fit_mixture(self, points: Floats) -> GaussianMixture:
@@ -92,9 +85,15 @@ class Densities(Learner):
         if len(points) < 2:  # scikit-learn wants two
             points = np.resize(points, (2, size))
         clusters = int(np.clip(len(points) // (6 * size + 10), 1, self.max_clusters))
+        # This is added to each variance. It is larger where a cluster has few rows for its directions.
         rounding = 0.01 + 0.3 * points.var(0).mean() * size / (size + len(points) / clusters)
         mixture = GaussianMixture(clusters, reg_covar=rounding, max_iter=20, random_state=self.random_state)
         return fit_large_clusters(mixture, points)
+
+
+def main_axes(points: Floats, count: int) -> Floats:
+    """The directions in which centred points vary most, as columns."""
+    return np.linalg.eigh(points.T @ points).eigenvectors[:, -count:]
 
 
 def fit_large_clusters(mixture: GaussianMixture, points: Floats) -> GaussianMixture:

@@ -1,6 +1,7 @@
 """Members that compare a row with stored points. Each stores a bounded number, so its cost is bounded too."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,8 +9,8 @@ from sklearn.svm import SVC
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import FEWEST_AVERAGED, Labels, Learner, thin
-from training.ensemble.learners.network import Soften, Standardise
+from training.ensemble.learners.base import FEWEST_AVERAGED, Learner, Soften, Standardise, float32, thin
+from training.ensemble.member import Indices
 
 _MOST_FITTED = 20_000  # Rows further from the boundary than this many others would not change the fit.
 _NEWTON_STEPS = 5
@@ -19,18 +20,12 @@ _WIDTH_ROWS = 300  # The median distance among this many rows is close enough to
 class _Kernel(nn.Module):
     """A weighted sum of a row's likeness to each stored point, for each class."""
 
-    twice: Tensor
-    norms: Tensor
-    duals: Tensor
-    bias: Tensor
-
     def __init__(self, stored: Tensor, duals: Tensor, bias: Tensor, *, gaussian: bool = False) -> None:
         super().__init__()
         self.gaussian = gaussian
-        self.register_buffer("twice", (-2 * stored.T).contiguous())
-        self.register_buffer("norms", stored.square().sum(1))
-        self.register_buffer("duals", duals)
-        self.register_buffer("bias", bias)
+        self.twice, self.norms = nn.Buffer((-2 * stored.T).contiguous()), nn.Buffer(stored.square().sum(1))
+        self.duals: Tensor = nn.Buffer(duals)
+        self.bias = nn.Buffer(bias)
 
     def squared_distances(self, rows: Tensor) -> Tensor:
         squares = torch.addmm(self.norms, rows, self.twice).add_(rows.square().sum(1, keepdim=True))
@@ -49,11 +44,9 @@ class _Kernel(nn.Module):
 class _Project(nn.Module):
     """Scales each feature (by a vector), or mixes them (by a matrix)."""
 
-    metric: Tensor
-
     def __init__(self, metric: Tensor) -> None:
         super().__init__()
-        self.register_buffer("metric", metric)
+        self.metric = nn.Buffer(metric)
 
     def forward(self, rows: Tensor) -> Tensor:
         return rows * self.metric if self.metric.ndim == 1 else rows @ self.metric
@@ -63,29 +56,27 @@ class _Probabilities(nn.Module):
     """A softmax of margins, for calibration to scale. With two classes there is one margin."""
 
     def forward(self, margins: Tensor) -> Tensor:
-        return torch.softmax(
-            2 * (torch.cat([-margins, margins], 1) if int(margins.shape[1]) == 1 else margins), -1
-        )
+        if int(margins.shape[1]) == 1:
+            margins = torch.cat([-margins, margins], 1)
+        return torch.softmax(2 * margins, -1)
 
 
-def _signs(y: Labels, classes: int) -> Tensor:
+def _signs(y: Indices, classes: int) -> Tensor:
     """Each class against the rest, as 1 and -1. Two classes need only one column."""
     signs = 2 * torch.eye(classes)[torch.tensor(y)] - 1
     return signs[:, 1:] if classes == 2 else signs
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SupportVectors(Learner):
     """libsvm's radial-basis SVM on standardised rows. `gamma` is relative to 1 / features."""
 
-    def __init__(
-        self, *, C: float = 3.0, gamma: float = 1.0, max_rows: int = 5000, random_state: int | None = 0
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.max_rows = max_rows
-        self.random_state = random_state
+    C: float = 3.0
+    gamma: float = 1.0
+    max_rows: int = 5000
+    random_state: int | None = 0
 
-    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         scale = torch.tensor([(self.gamma / rows.shape[1]) ** 0.5])
         prepare = nn.Sequential(Standardise(rows), _Project(scale))
         kept = thin(y, self.max_rows, self.random_state)
@@ -99,6 +90,7 @@ class SupportVectors(Learner):
         return nn.Sequential(prepare, kernel, _Probabilities())
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelMachine(Learner):
     """A kernel classifier that learns which directions matter, and stores no training row.
 
@@ -108,29 +100,18 @@ class KernelMachine(Learner):
     keeps only centres: each is the mean of several neighbouring rows near the boundary.
     """
 
-    def __init__(
-        self,
-        *,
-        rounds: int = 1,
-        mixing: float = 0.0,
-        ridge: float = 0.1,
-        width: float = 0.4,
-        max_rows: int = 2000,
-        max_centres: int = 400,
-        random_state: int | None = 0,
-    ) -> None:
-        self.rounds = rounds
-        self.mixing = mixing
-        self.ridge = ridge
-        self.width = width  # relative to the median distance between rows
-        self.max_rows = max_rows
-        self.max_centres = max_centres
-        self.random_state = random_state
+    rounds: int = 1
+    mixing: float = 0.0
+    ridge: float = 0.1
+    width: float = 0.4  # relative to the median distance between rows
+    max_rows: int = 2000
+    max_centres: int = 400
+    random_state: int | None = 0
 
-    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         prepare = nn.Sequential(Standardise(rows), Soften())
         points, signs = prepare(torch.tensor(rows)), _signs(y, len(self.classes_))
-        shares = torch.tensor(weight / weight.mean(), dtype=torch.float32)
+        shares = float32(weight / weight.mean())
         slack, bias = (self.ridge / shares).clamp(min=0.01), shares @ signs / len(signs)
         kept = torch.tensor(thin(y, self.max_rows, self.random_state))
 
@@ -141,6 +122,7 @@ class KernelMachine(Learner):
         points = project(points)
         kernel = _ridge(points[kept], signs[kept], slack[kept], bias)
 
+        # The rows nearest the boundary, or furthest on its wrong side, give the centres and the last fit.
         margins = (torch.cat([kernel(batch) for batch in points.split(1024)]) * signs).amin(1)
         nearest = margins.argsort(stable=True)[:_MOST_FITTED]
         pooled = nearest[: (self.max_centres - 1) * FEWEST_AVERAGED]
@@ -151,11 +133,13 @@ class KernelMachine(Learner):
         return nn.Sequential(prepare, project, kernel, _Probabilities())
 
     def _fit_width(self, metric: Tensor, points: Tensor) -> _Project:
+        """The metric, scaled so that the median distance between points is 1 / `width`."""
         distances = torch.pdist(_Project(metric)(points[:: math.ceil(len(points) / _WIDTH_ROWS)]))
         apart = distances[distances > 1e-6]
         return _Project(metric / (self.width * apart.median()) if len(apart) else metric)
 
     def _metric(self, kernel: _Kernel, project: _Project, points: Tensor) -> Tensor:
+        """The root of the mean outer product of the kernel's gradients, or of its diagonal."""
         stored = project(points)
         slopes = kernel.squared_distances(stored).sqrt_().neg_().exp_()
         products = torch.zeros(points.shape[1], points.shape[1])
@@ -177,10 +161,10 @@ def _ridge(stored: Tensor, targets: Tensor, slack: Tensor, bias: Tensor) -> _Ker
     gram = kernel.likeness(stored)
     gram.diagonal().add_(slack)
     factor, failed = torch.linalg.cholesky_ex(gram)
-    # Rounding can spoil the matrix's definiteness where rows lie very far out.
-    kernel.duals = (
-        torch.linalg.solve(gram, targets - bias) if failed else torch.cholesky_solve(targets - bias, factor)
-    )
+    if failed:  # Rounding can spoil the matrix's definiteness where rows lie very far out.
+        kernel.duals = torch.linalg.solve(gram, targets - bias)
+    else:
+        kernel.duals = torch.cholesky_solve(targets - bias, factor)
     return kernel
 
 

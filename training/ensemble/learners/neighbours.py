@@ -1,27 +1,28 @@
 """Nearest neighbours. Unlike scikit-learn's, they settle ties on the device just as in training."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import Labels, Learner, thin
-from training.ensemble.learners.network import Standardise
+from training.ensemble.learners.base import Learner, Standardise, float32, thin
+from training.ensemble.member import Indices
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NearestNeighbours(Learner):
     """A weighted vote of the nearest standardised rows. All that tie for the last place take part."""
 
-    def __init__(self, *, n_neighbors: int = 5, max_rows: int = 20_000, random_state: int | None = 0) -> None:
-        self.n_neighbors = n_neighbors
-        self.max_rows = max_rows
-        self.random_state = random_state
+    n_neighbors: int = 5
+    max_rows: int = 20_000
+    random_state: int | None = 0
 
-    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         kept = thin(y, self.max_rows, self.random_state)
-        votes = torch.eye(len(self.classes_))[y[kept]] * torch.tensor(weight[kept, None]).float()
-        return _NeighbourVote(
-            Standardise(rows), torch.tensor(rows[kept]), votes, min(self.n_neighbors, len(kept))
-        )
+        votes = torch.eye(len(self.classes_))[y[kept]] * float32(weight[kept, None])
+        count = min(self.n_neighbors, len(kept))
+        return _NeighbourVote(Standardise(rows), torch.tensor(rows[kept]), votes, count)
 
 
 class _NeighbourVote(nn.Module):

@@ -5,6 +5,7 @@ rest, for as long as they shorten the description of the data. Then every rule m
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from scipy.special import xlogy
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import Labels, Learner
+from training.ensemble.learners.base import Learner, float32
+from training.ensemble.member import Indices
 
 Mask = NDArray[np.bool_]
-_PATIENCE = 64  # bits over the shortest description so far, at which the search stops
+_MOST_EXTRA_BITS = 64  # over the shortest description so far, at which the search stops
 
 
 class Clause(NamedTuple):
@@ -29,17 +31,17 @@ class Clause(NamedTuple):
 Rule = tuple[Clause, ...]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RipperClassifier(Learner):
     """After fitting, `rules_` lists (conditions, class) in the order that they are tried."""
 
-    def __init__(self, *, optimisations: int = 2, min_cover: float = 2, random_state: int | None = 0) -> None:
-        self.optimisations = optimisations
-        self.min_cover = min_cover
-        self.random_state = random_state
+    optimisations: int = 2
+    min_cover: float = 2
+    random_state: int | None = 0
 
-    def _learn(self, rows: Floats, y: Labels, weight: Floats) -> nn.Module:
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         random = np.random.default_rng(self.random_state)
-        order = np.bincount(y, weight).argsort(kind="stable")
+        order = np.bincount(y, weight).argsort(kind="stable").tolist()
         left = np.ones(len(y), bool)
         rules: list[tuple[Rule, int]] = []
         counts = []
@@ -68,7 +70,7 @@ class _RuleList(nn.Module):
         longest, always = max(1, *map(len, rules)), Clause(0, math.inf, False)
         table = torch.tensor([[*rule, *[always] * (longest - len(rule))] for rule in rules])
         self.features, self.thresholds, self.above = table[..., 0].long(), table[..., 1], table[..., 2].bool()
-        self.probabilities = torch.tensor(probabilities, dtype=torch.float32)
+        self.probabilities = float32(probabilities)
 
     def forward(self, rows: Tensor) -> Tensor:
         failed = (rows[:, self.features] > self.thresholds) ^ self.above
@@ -106,7 +108,7 @@ class _Search:
         for _ in range(optimisations):
             for position in range(len(rules)):
                 rules = self._improve(rules, position)
-            rules = self._thin(self._extend(rules))
+            rules = self._drop_costly(self._extend(rules))
         return rules
 
     def _extend(self, rules: list[Rule]) -> list[Rule]:
@@ -117,7 +119,8 @@ class _Search:
             rule = self._prune(self._grow((), grow), prune, whole=False)
             caught = left & self._cover([rule])
             bits = self._bits([*rules, rule])
-            if not rule or self.bad[caught].sum() >= self.good[caught].sum() or bits > shortest + _PATIENCE:
+            mostly_wrong = self.bad[caught].sum() >= self.good[caught].sum()
+            if not rule or mostly_wrong or bits > shortest + _MOST_EXTRA_BITS:
                 break
             rules, shortest = [*rules, rule], min(shortest, bits)
         return rules
@@ -129,9 +132,9 @@ class _Search:
         prune &= ~self._cover(after)
         rivals = [self._prune(self._grow(start, grow), prune, whole=True) for start in (old, ())]
         options = [[*before, rule, *after] for rule in (old, *rivals) if rule]
-        return min(options, key=lambda option: self._bits(self._thin(option, position)))
+        return min(options, key=lambda option: self._bits(self._drop_costly(option, position)))
 
-    def _thin(self, rules: list[Rule], start: int = 0) -> list[Rule]:
+    def _drop_costly(self, rules: list[Rule], start: int = 0) -> list[Rule]:
         """Drop each rule from `start` on that costs more bits than it saves, the last first."""
         bits = self._bits(rules)
         for position in reversed(range(start, len(rules))):
@@ -148,12 +151,13 @@ class _Search:
             values = np.take_along_axis(self.rows.T, order, axis=1)
             feature, cut = np.nonzero(values[:, :-1] < values[:, 1:])
             good, every = self.good[order].cumsum(axis=1), self.weight[order].cumsum(axis=1)
+            # Each cut gives two conditions: first those at or under it, and then those above it.
             hits = np.concatenate([good[feature, cut], good[0, -1] - good[feature, cut]])
             reach = np.concatenate([every[feature, cut], every[0, -1] - every[feature, cut]])
             gain = hits * np.log2((hits + 1) / (reach + 1) * (every[0, -1] + 1) / (good[0, -1] + 1))
-            if gain.max(initial=0) <= 1e-9 or hits[best := gain.argmax()] < self.min_cover:
+            if gain.max(initial=0) <= 1e-9 or hits[gain.argmax()] < self.min_cover:
                 break
-            above, index = divmod(int(best), len(cut))
+            above, index = divmod(int(gain.argmax()), len(cut))
             low, high = values[feature[index], cut[index] : cut[index] + 2]
             middle = low / 2 + high / 2
             rule += (Clause(int(feature[index]), float(middle if middle < high else low), bool(above)),)
@@ -190,9 +194,9 @@ class _Search:
             length = math.log2(size) + 2 * math.log2(max(math.log2(size), 1)) if size else 0
             theory += (length + _subset_bits(self.possible, size, size / self.possible)) / 2
         covered = self._cover(rules)
-        total, inside, positives = self.weight.sum(), float(self.weight @ covered), self.good.sum()
-        outside, false_alarms = total - inside, float(self.bad @ covered)
-        misses = max(positives - (inside - false_alarms), 0)
+        total, positives = float(self.weight.sum()), float(self.good.sum())
+        inside, false_alarms = float(self.weight @ covered), float(self.bad @ covered)
+        outside, misses = total - inside, max(positives - (inside - false_alarms), 0)
         errors, share = false_alarms + misses, positives / total
         # Quinlan's coding: the larger side's errors are expected from the total, the smaller's are spelt out.
         expected = (share * errors, misses) if inside > outside else (false_alarms, (1 - share) * errors)

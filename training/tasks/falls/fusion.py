@@ -13,31 +13,31 @@ from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
 from training.ensemble.fusion import Fusion
-from training.pipeline.windows import Indices
+from training.ensemble.member import Indices
 
-_LEAST_ROWS = 3  # of each class, on which the other members have to have spoken
+_LEAST_ROWS = 3  # of each class, on which the other members must not have abstained
 
 
 class BoundedFusion(Fusion):
     """A member abstains by giving no probability to either class. Then only the narrow members count."""
 
-    def __init__(self, narrow: Sequence[bool], bound: Fusion, everyone: Fusion | None) -> None:
-        super().__init__(bound.name, nn.Identity(), nn.Identity())
-        self.bound, self.everyone = bound, everyone
+    def __init__(self, narrow: Sequence[bool], of_narrow: Fusion, of_all: Fusion | None) -> None:
+        super().__init__(of_narrow.name, nn.Identity(), nn.Identity())
+        self.of_narrow, self.of_all = of_narrow, of_all
         self.picks = torch.eye(len(narrow))[list(narrow)]  # narrow members by all members
 
     def forward(self, probabilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         picks = self.picks.to(probabilities.dtype)
-        scores, calibrated, weights = self.bound(picks @ probabilities)
+        scores, calibrated, weights = self.of_narrow(picks @ probabilities)
         calibrated, weights = picks.T @ calibrated, weights @ picks
-        if self.everyone is None:
+        if self.of_all is None:
             return scores, calibrated, weights
-        fused, all_calibrated, all_weights = self.everyone(probabilities)
-        spoken = probabilities.sum(2).amin(1, keepdim=True) > 0.5
+        all_scores, all_calibrated, all_weights = self.of_all(probabilities)
+        all_voted = probabilities.sum(2).amin(1, keepdim=True) > 0.5
         return (
-            torch.where(spoken & (fused[:, 1:] < scores[:, 1:]), fused, scores),
-            torch.where(spoken.unsqueeze(2), all_calibrated, calibrated),
-            torch.where(spoken, all_weights, weights),
+            torch.where(all_voted & (all_scores[:, 1:] < scores[:, 1:]), all_scores, scores),
+            torch.where(all_voted.unsqueeze(2), all_calibrated, calibrated),
+            torch.where(all_voted, all_weights, weights),
         )
 
 
@@ -48,7 +48,7 @@ def fit_bounded(
     weight: Floats,
     fit: Callable[[Floats, Indices, Floats], Fusion],
 ) -> Fusion:
-    spoken = probabilities.sum(2).min(1) > 0.5
-    enough = not all(narrow) and np.bincount(y[spoken], minlength=2).min() >= _LEAST_ROWS
-    everyone = fit(probabilities[spoken], y[spoken], weight[spoken]) if enough else None
-    return BoundedFusion(narrow, fit(probabilities[:, narrow], y, weight), everyone).eval()
+    all_voted = probabilities.sum(2).min(1) > 0.5
+    enough = not all(narrow) and np.bincount(y[all_voted], minlength=2).min() >= _LEAST_ROWS
+    of_all = fit(probabilities[all_voted], y[all_voted], weight[all_voted]) if enough else None
+    return BoundedFusion(narrow, fit(probabilities[:, narrow], y, weight), of_all).eval()

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import float32
 from training.tasks.normal_only.surprise import OneClass, Surprise, drift_allowance, independent_rows
 
 # These three were set on SKAB's valve runs and on simulated signals.
 _NOISE_MARGIN, _TREND_MARGIN = 1.4, 2.0  # Noise and trend have longer tails than a level has.
 _CREEP = 0.5  # the share of a channel's creep, from the middle of the data to its end, that joins its spread
-_NOISE_FLOOR = 0.3  # of the usual noise, so that a coarse channel's quiet spell has a finite logarithm
+_NOISE_FLOOR = 0.3  # of the usual noise, so that a coarse channel's quiet stretch has a finite logarithm
 _LEAST_SPREAD = 0.02  # of the channel's own spread, or of one unit if it never changed
 
 
@@ -69,7 +70,7 @@ class _Rise(nn.Module):
 class _LogNoise(nn.Module):
     def __init__(self, floor: Floats) -> None:
         super().__init__()
-        self.floor = torch.tensor(floor, dtype=torch.float32)
+        self.floor = float32(floor)
 
     def forward(self, series: Tensor) -> Tensor:
         return ((series[:, :, 1:] - series[:, :, :-1]).abs().mean(2) + self.floor).log()

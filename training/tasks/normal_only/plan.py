@@ -17,7 +17,13 @@ from training.pipeline.windows import Indices
 from training.tasks.channels.plan import ChannelPlan
 from training.tasks.falls.plan import ImpactPlan
 from training.tasks.normal_only.channel_members import LevelShift, NoiseChange, TrendChange
-from training.tasks.normal_only.surprise import fit_scales, gaussian_surprise, score_of, surprise_of, trust
+from training.tasks.normal_only.surprise import (
+    fit_scales,
+    gaussian_surprise,
+    held_out_share,
+    score_of,
+    surprise_of,
+)
 from training.tasks.normal_only.window_members import Autoencoder, Isolation, Mixture
 
 _CHANNEL_MEMBERS = {"level": LevelShift, "noise": NoiseChange, "trend": TrendChange}
@@ -43,7 +49,7 @@ class _OneClassPlan(WindowPlan):
         return "series" if kind in _CHANNEL_MEMBERS else "statistics"
 
     def fusion(self, probabilities: Floats, y: Indices, weight: Floats, weighting: str) -> Fusion:
-        return fit_scales(probabilities, weight.sum() * self.card.hop / self.card.window, weighting)
+        return fit_scales(probabilities, float(weight.sum()) * self.card.hop / self.card.window, weighting)
 
     def levels(self, sweep: Sweep) -> dict[str, Level]:
         """Where the data is too short to measure a budget, its threshold is extrapolated.
@@ -53,9 +59,9 @@ class _OneClassPlan(WindowPlan):
         levels, budgets = super().levels(sweep), self.recipe.alarm.budgets
         if self.recipe.fusion != "auto":  # The other rules' scores are not in spreads.
             return levels
-        hours, windows_an_hour = sweep.hours.sum(), 3600 * self.card.rate / self.card.window
+        hours, windows_an_hour = float(sweep.hours.sum()), 3600 * self.card.rate / self.card.window
         chances_an_hour = _CHANCES * len(self.card.channels) * windows_an_hour
-        forgiven = _FOLD_EXCESS * (1 - trust(hours * windows_an_hour))
+        forgiven = _FOLD_EXCESS * (1 - held_out_share(hours * windows_an_hour))
         excess = 0.0  # of the measured thresholds over the Gaussian ones
         for name in sorted(budgets, key=budgets.__getitem__, reverse=True):
             gaussian = gaussian_surprise(budgets[name] / chances_an_hour)

@@ -10,14 +10,16 @@ import numpy as np
 import torch
 from scipy import signal, special, stats
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
 from training.ensemble import rules
 from training.ensemble.fusion import Calibration, Fusion
-from training.ensemble.member import Member
+from training.ensemble.learners.base import float32
+from training.ensemble.member import run_module
 
-_EVEN = 4.0  # spreads
+_EVEN = 4.0  # spreads that score 0.5
 _SPREADS_A_LOGIT = 2.0
 _SHARPNESS = 4.0  # A member that is two spreads behind the most surprised one has a fiftieth of its say.
 # A channel seen to take under about five independent values may have up to 14 times its spread still to come.
@@ -29,11 +31,12 @@ _PRIOR_WINDOWS = 100  # independent ones, at which held-out data has half the sa
 
 class OneClass(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Floats, y: object = None) -> Self:
-        self.module_ = self._learn(np.asarray(X, np.float32))
+        self.module_ = self._learn(validate_data(self, X, dtype=np.float32, allow_nd=True))
         return self
 
     def predict_proba(self, X: Floats) -> Floats:
-        return Member("", self.module_).probabilities(X)
+        check_is_fitted(self)
+        return run_module(self.module_, validate_data(self, X, dtype=np.float32, allow_nd=True, reset=False))
 
     def for_export(self) -> nn.Module:
         return self.module_
@@ -48,7 +51,7 @@ class Surprise(nn.Module):
 
     def __init__(self, usual: Floats, spread: Floats, *, either_side: bool = True) -> None:
         super().__init__()
-        self.usual, self.spread = (torch.tensor(each, dtype=torch.float32) for each in (usual, spread))
+        self.usual, self.spread = float32(usual), float32(spread)
         self.either_side = either_side
 
     def forward(self, measures: Tensor) -> Tensor:
@@ -83,13 +86,12 @@ def independent_rows(series: Floats) -> Floats:
     return worth
 
 
-def drift_allowance(independent: Floats) -> Floats:
+def drift_allowance(independent: Floats | float) -> Floats | float:
     """By how much to widen a spread that was measured on so few independent values."""
-    allowance: Floats = 1 + _MOST_ALLOWANCE / (1 + (independent / _FEW_VALUES) ** 2)
-    return allowance
+    return 1 + _MOST_ALLOWANCE / (1 + (independent / _FEW_VALUES) ** 2)
 
 
-def trust(independent_windows: float) -> float:
+def held_out_share(independent_windows: float) -> float:
     """How much say held-out data has against what Gaussian channels would do, from 0 to 1."""
     return independent_windows / (independent_windows + _PRIOR_WINDOWS)
 
@@ -103,7 +105,7 @@ class _MostSurprised(nn.Module):
 def fit_scales(probabilities: Floats, independent_windows: float, weighting: str) -> Fusion:
     """Scale each member's surprise, so that all have about the same tail on held-out normal windows."""
     tails = np.percentile(surprise_of(probabilities[..., 1]), 99, axis=0).clip(0.3) / _USUAL_TAIL
-    scales = tails ** -trust(independent_windows)
+    scales = tails ** -held_out_share(independent_windows)
     calibration = Calibration(len(scales), 2).double().requires_grad_(False)
     calibration.log_slope[:, 0] = torch.tensor(np.log(scales))
     calibration.bias[:, 1] = torch.tensor((scales - 1) * _EVEN / _SPREADS_A_LOGIT)

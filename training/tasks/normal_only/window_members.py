@@ -3,7 +3,7 @@
 They know a signal with several normal states, and channels that should move together, but need more data.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,22 +13,19 @@ from sklearn.neural_network import MLPRegressor
 from torch import Tensor, nn
 
 from firmware_bridge.signals import Floats
-from training.ensemble.learners.density import Offsets, fit_large_clusters
-from training.ensemble.learners.network import Standardise
+from training.ensemble.learners.base import Standardise, float32
+from training.ensemble.learners.density import Offsets, fit_large_clusters, main_axes
 from training.tasks.normal_only.surprise import OneClass, Surprise, drift_allowance, independent_rows
 
 _MOST_ROWS = 20_000
 _LEAST_SPREAD = 0.05  # of a measure that is a logarithm, or a depth
 
 
-def _tensor(values: Any) -> Tensor:
-    return torch.tensor(np.asarray(values), dtype=torch.float32)
-
-
-class _Strangeness(OneClass):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _WindowMember(OneClass):
     """Such a member is as unsure of what is usual as it is of the statistic that has drifted most."""
 
-    random_state: int
+    random_state: int = 0
 
     def _learn(self, rows: Floats) -> nn.Module:
         rows = rows[:: len(rows) // _MOST_ROWS + 1]
@@ -36,7 +33,7 @@ class _Strangeness(OneClass):
         scaled = standardise(torch.tensor(rows))
         measure = self._measure(scaled.double().numpy())
         usual = measure(scaled).double().numpy()[:, None]
-        spread = usual.std(0).clip(_LEAST_SPREAD) * drift_allowance(independent_rows(rows).min())
+        spread = usual.std(0).clip(_LEAST_SPREAD) * drift_allowance(float(independent_rows(rows).min()))
         surprise = Surprise(usual.mean(0), spread, either_side=False)
         return nn.Sequential(standardise, measure, nn.Unflatten(0, (-1, 1)), surprise)
 
@@ -45,29 +42,32 @@ class _Strangeness(OneClass):
         raise NotImplementedError
 
 
-class Mixture(_Strangeness):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Mixture(_WindowMember):
     """Distance from the nearest of a few Gaussian clusters, along the main directions of the data."""
 
-    def __init__(self, clusters: int = 6, directions: int = 32, random_state: int = 0) -> None:
-        self.clusters, self.directions, self.random_state = clusters, directions, random_state
+    clusters: int = 6
+    directions: int = 32
 
     def _measure(self, rows: Floats) -> nn.Module:
-        axes = np.linalg.eigh(rows.T @ rows)[1][:, -self.directions :]
+        axes = main_axes(rows, self.directions)
         clusters = min(self.clusters, len(rows) // (10 * axes.shape[1]) + 1)
         mixture = GaussianMixture(clusters, reg_covar=0.1, max_iter=30, random_state=self.random_state)
-        return nn.Sequential(Offsets(fit_large_clusters(mixture, rows @ axes), axes), _Nearest())
+        return nn.Sequential(Offsets(fit_large_clusters(mixture, rows @ axes), axes), _NearestCluster())
 
 
-class _Nearest(nn.Module):
+class _NearestCluster(nn.Module):
     def forward(self, offsets: Tensor) -> Tensor:
         return ((offsets * offsets).mean(2).amin(1) + 1e-3).log()
 
 
-class Autoencoder(_Strangeness):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Autoencoder(_WindowMember):
     """How badly a narrow network, trained to copy normal rows, copies this one."""
 
-    def __init__(self, width: int = 64, bottleneck: int = 8, epochs: int = 30, random_state: int = 0) -> None:
-        self.width, self.bottleneck, self.epochs, self.random_state = width, bottleneck, epochs, random_state
+    width: int = 64
+    bottleneck: int = 8
+    epochs: int = 30
 
     def _measure(self, rows: Floats) -> nn.Module:
         network = MLPRegressor(
@@ -82,22 +82,22 @@ class Autoencoder(_Strangeness):
 class _CopyError(nn.Module):
     def __init__(self, network: MLPRegressor) -> None:
         super().__init__()
-        self.layers = [
-            (_tensor(w), _tensor(b)) for w, b in zip(network.coefs_, network.intercepts_, strict=True)
-        ]
+        self.layers = list(zip(map(float32, network.coefs_), map(float32, network.intercepts_), strict=True))
 
     def forward(self, rows: Tensor) -> Tensor:
         copy = rows
         for index, (weights, bias) in enumerate(self.layers):
-            copy = (copy.relu() if index else copy) @ weights + bias
+            if index:
+                copy = copy.relu()
+            copy = copy @ weights + bias
         return ((copy - rows).square().mean(1) + 1e-3).log()
 
 
-class Isolation(_Strangeness):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Isolation(_WindowMember):
     """An isolation forest: how few random cuts set a row apart."""
 
-    def __init__(self, trees: int = 100, random_state: int = 0) -> None:
-        self.trees, self.random_state = trees, random_state
+    trees: int = 100
 
     def _measure(self, rows: Floats) -> nn.Module:
         return Depth(IsolationForest(n_estimators=self.trees, random_state=self.random_state).fit(rows))
@@ -120,8 +120,8 @@ class Depth(nn.Module):
         self.levels = max(1, *(tree.max_depth for tree in trees))
         self.roots, self.children_of = torch.tensor(roots), torch.tensor(np.concatenate(children).ravel())
         self.feature = torch.tensor(np.concatenate([tree.feature for tree in trees]).clip(0))
-        self.threshold = _tensor(np.concatenate([tree.threshold for tree in trees]))
-        self.depth = _tensor(np.concatenate(depths))
+        self.threshold = float32(np.concatenate([tree.threshold for tree in trees]))
+        self.depth = float32(np.concatenate(depths))
 
     def forward(self, rows: Tensor) -> Tensor:
         nodes = (rows[:, :1] * 0).long() + self.roots
