@@ -18,23 +18,20 @@ from training.ensemble.member import for_inference
 
 IR_VERSION = 10  # pinned, so that a newer workstation cannot outrun the device's runtime
 OPSETS = {"": 20, "ai.onnx.ml": 5, "com.microsoft": 1}
-Shapes = dict[str, tuple[int, ...]]  # each tensor's shape after the batch
-Rewrite = Callable[["Builder", onnx.NodeProto], list[str] | None]  # may add something in a node's place
+_TRACED_ROWS = 2
+type Arrays = dict[str, Floats]
+type Rewrite = Callable[[Builder, onnx.NodeProto], list[str] | None]  # may add something in a node's place
 
 
 class Builder:
     """A graph under construction. Tensors are known by their names."""
 
-    def __init__(self, inputs: Shapes) -> None:
+    def __init__(self, inputs: Arrays) -> None:
+        """`inputs` are examples, which give the graph's inputs their names and shapes."""
         self._graph = helper.make_graph([], "edgefuse", _described(inputs), [])
 
-    def constant(self, array: NDArray[Any]) -> str:
-        name = f"constant{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(array, name))
-        return name
-
     def op(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = f"node{len(self._graph.node)}"
         self._graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
@@ -56,14 +53,17 @@ class Builder:
         self._graph.initializer.extend(graph.initializer)
         return [port.name for port in graph.output]
 
-    def module(self, module: torch.nn.Module, inputs: Sequence[str], examples: Sequence[Floats]) -> list[str]:
-        """Add a torch module that takes tensors and returns a tensor or a tuple of them."""
+    def module(self, module: torch.nn.Module, inputs: Sequence[str], *examples: Floats | Arrays) -> list[str]:
+        """Add a torch module, traced on the `examples` of its arguments. Returns its outputs.
+
+        Its arguments and its result may be tensors or dicts of them, which count as their values in order.
+        """
         ports = {f"input{index}": name for index, name in enumerate(inputs)}
         file: Any = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):  # what tracing warns of, the parity check tests
             torch.onnx.export(
                 for_inference(module),
-                tuple(torch.tensor(np.array(example[:2], np.float32)) for example in examples),
+                tuple(_tensors(example, _TRACED_ROWS) for example in examples),
                 file,
                 input_names=list(ports),
                 dynamic_axes={port: {0: "batch"} for port in ports},
@@ -72,18 +72,23 @@ class Builder:
             )
         return self.part(onnx.load_from_string(file.getvalue()), ports)
 
-    def finish(self, outputs: dict[str, str], shapes: Shapes) -> onnx.ModelProto:
+    def named_module(
+        self, module: torch.nn.Module, inputs: Sequence[str], *examples: Floats | Arrays
+    ) -> tuple[dict[str, str], Arrays]:
+        """Add a module that returns a dict. Returns its outputs by name, and their values in torch."""
+        values = for_inference(module)(*map(_tensors, examples))
+        outputs = dict(zip(values, self.module(module, inputs, *examples), strict=True))
+        return outputs, {name: each.numpy() for name, each in values.items()}
+
+    def finish(self, outputs: dict[str, str], examples: Arrays) -> onnx.ModelProto:
         """The model, tidied, with each output (public name: tensor) under its public name."""
         for public, name in outputs.items():
             self._rename(name, public)
-        self._graph.output.extend(_described({name: shapes[name] for name in outputs}))
+        self._graph.output.extend(_described({name: examples[name] for name in outputs}))
         opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
-        model = onnx_ir.from_proto(
-            helper.make_model(
-                self._graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="edgefuse"
-            )
-        )
-        assert isinstance(model, onnx_ir.Model)
+        proto = helper.make_model(self._graph, ir_version=IR_VERSION, opset_imports=opsets)
+        model = onnx_ir.serde.deserialize_model(proto)
+        model.producer_name = "edgefuse"
         onnx_ir.passes.Sequential(
             common.IdentityEliminationPass(),
             common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
@@ -96,14 +101,25 @@ class Builder:
         _number(model.graph)
         return onnx_ir.serde.serialize_model(model)
 
+    def _constant(self, array: NDArray[Any]) -> str:
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
     def _rename(self, name: str, new_name: str) -> None:
         self._graph.node.append(helper.make_node("Identity", [name], [new_name]))
 
 
-def _described(shapes: Shapes) -> list[onnx.ValueInfoProto]:
+def _tensors(example: Floats | Arrays, rows: int | None = None) -> Any:
+    if isinstance(example, dict):
+        return {name: _tensors(values, rows) for name, values in example.items()}
+    return torch.tensor(np.array(example[:rows], np.float32))
+
+
+def _described(examples: Arrays) -> list[onnx.ValueInfoProto]:
     return [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
-        for name, shape in shapes.items()
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *values.shape[1:]])
+        for name, values in examples.items()
     ]
 
 

@@ -7,21 +7,20 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from edge.core.card import Card, metadata
 from edge.core.model import MAX_BYTES, Model
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.ensemble.fusion import Fusion
-from training.ensemble.member import Member, for_inference
-from training.graph.builder import Builder
+from training.ensemble.member import Member
+from training.graph.builder import Arrays, Builder
 from training.graph.members import add_member
-from training.graph.probe import Arrays, make_probe
+from training.graph.probe import make_probe
 
-EXAMPLES = 256  # how many the checks use
-TOLERANCE = 1e-3
+_CHECKED_ROWS = 256
+_TOLERANCE = 1e-3
 _ON_AN_EDGE = 0.01  # the share of rows that may differ: one on a split, or between equally near neighbours
 
 
@@ -30,15 +29,13 @@ class Front:
 
     def __init__(self, front: nn.Module, windows: Floats, state: Floats | None = None) -> None:
         inputs = _inputs(windows[:2], None if state is None else state[:2])
-        builder = Builder({name: values.shape[1:] for name, values in inputs.items()})
-        tensors, views = _add_named(builder, _Positional(front), {name: name for name in inputs}, inputs)
+        builder = Builder(inputs)
+        tensors, views = builder.named_module(front, list(inputs), *inputs.values())
         self._names = list(views)
-        outputs = {
-            f"view/{name}": builder.op("Cast", tensors[name], to=onnx.TensorProto.FLOAT) for name in views
-        }
-        self._run = _Runner(
-            builder.finish(outputs, {f"view/{name}": views[name].shape[1:] for name in views})
-        )
+        # The prefix lets a view have the name of an input.
+        examples = {f"view/{name}": values for name, values in views.items()}
+        casts = [builder.op("Cast", tensor, to=onnx.TensorProto.FLOAT) for tensor in tensors.values()]
+        self._run = _Runner(builder.finish(dict(zip(examples, casts, strict=True)), examples))
 
     def __call__(self, windows: Floats, state: Floats | None = None) -> Arrays:
         return dict(zip(self._names, self._run(_inputs(windows, state)).values(), strict=True))
@@ -67,55 +64,30 @@ def write_model(
     serve the checks; only each channel's mean and spread reach the file. `properties` are further metadata.
     """
     given = examples if isinstance(examples, dict) else {"windows": examples}
-    picks = np.linspace(0, len(given["windows"]) - 1, min(len(given["windows"]), EXAMPLES)).astype(int)
+    picks = np.linspace(0, len(given["windows"]) - 1, min(len(given["windows"]), _CHECKED_ROWS)).astype(int)
     inputs = _inputs(**{name: values[picks] for name, values in given.items()})
-    builder = Builder({name: values.shape[1:] for name, values in inputs.items()})
-    tensors, _ = _add_named(builder, _Positional(front), {name: name for name in inputs}, inputs)
+    builder = Builder(inputs)
+    tensors, _ = builder.named_module(front, list(inputs), *inputs.values())
     views = run_front(front, **inputs)
 
     raw = np.stack([member.probabilities(views[member.view]) for member in members], axis=1)
     columns = [_add_member(builder, member, tensors[member.view], views[member.view]) for member in members]
     stacked = builder.op("Reshape", builder.op("Concat", *columns, axis=1), np.array([-1, *raw.shape[1:]]))
     names = ("scores", "probabilities", "weights")
-    outputs = dict(zip(names, builder.module(fusion, [stacked], [raw]), strict=True))
+    outputs = dict(zip(names, builder.module(fusion, [stacked], raw), strict=True))
     expected = dict(zip(names, fusion.predict(raw), strict=True))
     if back is not None:
-        further, values = _add_named(
-            builder,
-            _Back(back, list(views)),
-            tensors | {"/scores": outputs["scores"]},
-            views | {"/scores": expected["scores"]},
-        )
+        sources = [*tensors.values(), outputs["scores"]]
+        further, values = builder.named_module(back, sources, views, expected["scores"])
         outputs, expected = outputs | further, expected | values
 
-    model = builder.finish(outputs, {name: values.shape[1:] for name, values in expected.items()})
+    model = builder.finish(outputs, expected)
     if model.ByteSize() > MAX_BYTES:
         raise UserError(f"the model is over the device's {MAX_BYTES >> 20} MB limit; use smaller members")
     run = _Runner(model)
     _check(run, inputs, expected, members)
     onnx.helper.set_model_props(model, metadata(card, make_probe(run, inputs)) | (properties or {}))
     return _save(model, Path(path))
-
-
-class _Positional(nn.Module):
-    def __init__(self, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner = for_inference(inner)
-
-    def named(self, *tensors: Tensor) -> dict[str, Tensor]:
-        return dict(self.inner(*tensors))
-
-    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.named(*tensors).values())
-
-
-class _Back(_Positional):
-    def __init__(self, inner: nn.Module, views: list[str]) -> None:
-        super().__init__(inner)
-        self.views = views
-
-    def named(self, *tensors: Tensor) -> dict[str, Tensor]:
-        return dict(self.inner(dict(zip(self.views, tensors[:-1], strict=True)), tensors[-1]))
 
 
 class _Runner:
@@ -146,17 +118,6 @@ def _inputs(windows: Floats, state: Floats | None = None) -> Arrays:
     return {name: np.asarray(values, np.float32) for name, values in given.items()}
 
 
-def _add_named(
-    builder: Builder, module: _Positional, tensors: dict[str, str], examples: Arrays
-) -> tuple[dict[str, str], Arrays]:
-    """Add a module with named outputs. Returns their tensors, and their values in torch."""
-    arrays = [np.array(examples[name], np.float32) for name in tensors]
-    with torch.no_grad():
-        values = module.named(*map(torch.tensor, arrays))
-    outputs = builder.module(module, list(tensors.values()), arrays)
-    return dict(zip(values, outputs, strict=True)), {name: each.numpy() for name, each in values.items()}
-
-
 def _add_member(builder: Builder, member: Member, source: str, examples: Floats) -> str:
     try:
         return add_member(builder, member.estimator, source, examples)
@@ -167,7 +128,7 @@ def _add_member(builder: Builder, member: Member, source: str, examples: Floats)
 
 def _check(run: _Runner, inputs: Arrays, expected: Arrays, members: Sequence[Member]) -> None:
     def differs(found: Floats, wanted: Floats) -> bool:
-        close = np.isclose(found, wanted, rtol=TOLERANCE, atol=TOLERANCE).reshape(len(found), -1)
+        close = np.isclose(found, wanted, rtol=_TOLERANCE, atol=_TOLERANCE).reshape(len(found), -1)
         return bool((~close.all(axis=1)).mean() > _ON_AN_EDGE)
 
     outputs, alone = run(inputs), run(inputs, batch=1)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from edge.core.card import Probe, Tensor
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
+from training.graph.builder import Arrays
 
-Arrays = dict[str, Floats]
-ROWS = 4
+_PROBE_ROWS = 4
 _CANDIDATES = 48
 _JITTER = 2e-6  # tens of float32 steps: more than another CPU's rounding
 _STEADY = 2e-4  # a fifth of what the self-test allows
@@ -38,7 +38,7 @@ def make_probe(run: Callable[[Arrays], Arrays], examples: Arrays) -> Probe:
         raise UserError("rounding alone changes this model's outputs; scale its inputs, or check it for NaN")
 
     ranked = np.flatnonzero(steady)[outputs["scores"][steady, -1].argsort(kind="stable")]
-    chosen = np.unique(ranked[np.linspace(0, len(ranked) - 1, ROWS).astype(int)])  # low scores to high
+    chosen = np.unique(ranked[np.linspace(0, len(ranked) - 1, _PROBE_ROWS).astype(int)])  # low scores to high
     return Probe(
         {name: Tensor.of(values[chosen]) for name, values in inputs.items()},
         {name: Tensor.of(values[chosen]) for name, values in outputs.items()},

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -18,6 +17,7 @@ from firmware_bridge.signals import Floats
 from training.datasets.labels import events_among, meanings
 from training.ensemble.classifier import FuncBaggingClassifier
 from training.ensemble.fusion import Fusion
+from training.ensemble.learners.base import float32
 from training.ensemble.member import Member
 from training.graph.model import write_model
 
@@ -48,7 +48,7 @@ def export(
             f"cannot export a {type(ensemble).__name__}; make it a member of a FuncBaggingClassifier"
         )
     steps = [step for step in steps if hasattr(step, "transform")]
-    rows = _undo(steps, ensemble.examples_) if examples is None else np.asarray(examples, np.float64)
+    rows = _untransform(steps, ensemble.examples_) if examples is None else np.asarray(examples, np.float64)
     if channels is None:
         channels = getattr(whole, "feature_names_in_", [f"x{index}" for index in range(rows.shape[1])])
     if not len(channels) == len(set(channels)) == rows.shape[1] <= _MOST_COLUMNS:
@@ -78,11 +78,11 @@ def export(
     return write_model(
         path,
         card,
-        front=_Row(),
-        members=[member._replace(estimator=_Prepared(steps, member)) for member in ensemble.members_],
+        front=_RowFeatures(),
+        members=[member._replace(estimator=_PipelineMember(steps, member)) for member in ensemble.members_],
         fusion=fusion,
         examples=rows[:, None],
-        back=None if binary or ensemble.costs is None else _Costs(costs),
+        back=None if binary or ensemble.costs is None else _ExpectedCosts(costs),
     )
 
 
@@ -109,7 +109,7 @@ class _ReversedClasses(Fusion):
         return scores.flip(-1), calibrated.flip(-1), weights
 
 
-class _Prepared(NamedTuple):
+class _PipelineMember(NamedTuple):
     """A member as the classifier feeds it, behind a Pipeline's transformers. The graph has them once."""
 
     steps: list[Any]
@@ -124,15 +124,15 @@ class _Prepared(NamedTuple):
         return make_pipeline(*self.steps, self.member.estimator) if self.steps else self.member.estimator
 
 
-class _Row(nn.Module):
+class _RowFeatures(nn.Module):
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
         return {"features": windows.flatten(1)}
 
 
-class _Costs(nn.Module):
+class _ExpectedCosts(nn.Module):
     def __init__(self, costs: Floats) -> None:
         super().__init__()
-        self.costs = torch.tensor(costs, dtype=torch.float32)
+        self.costs = float32(costs)
 
     def forward(self, views: dict[str, Tensor], scores: Tensor) -> dict[str, Tensor]:
         return {"costs": scores @ self.costs}
@@ -145,7 +145,8 @@ def _policy(costs: Floats) -> Policy:
     return Policy(kind="anomaly", severity="warning", levels=levels, holdoff=0.0)
 
 
-def _undo(steps: list[Any], rows: Floats) -> Floats:
+def _untransform(steps: list[Any], rows: Floats) -> Floats:
+    """Rows that these transformers would turn into about the given ones."""
     for step in reversed(steps):
         if hasattr(step, "inverse_transform") and not isinstance(step, SimpleImputer):
             rows = step.inverse_transform(rows)

@@ -17,6 +17,7 @@ from training.graph.builder import Builder
 
 _MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "LEAF")
 _LEAF = _MODES.index("LEAF")
+_TRANSFORMS = {b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax"}
 
 
 class _Forest(NamedTuple):
@@ -33,17 +34,19 @@ class _Forest(NamedTuple):
 
 
 def add_tree(builder: Builder, nodes: Sequence[Node], source: str) -> str:
-    features, exact, left, right = map(np.array, zip(*(node[:4] for node in nodes), strict=True))
-    thresholds = _round_down(exact)
-    modes = np.array([_LEAF if node.probabilities else 0 for node in nodes])
+    """Add a C4.5 tree, whose last node is always a leaf. Returns its probabilities."""
+    feature, exact, left, right = map(np.array, zip(*(node[:4] for node in nodes), strict=True))
+    # Rounded down, a threshold parts float32 values just as it did.
+    nearest = exact.astype(np.float32)
+    threshold = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
+    mode = np.array([_LEAF if node.probabilities else _MODES.index("BRANCH_LEQ") for node in nodes])
     values = np.array([node.probabilities or [0] * len(nodes[-1].probabilities) for node in nodes])
-    return _add(
-        builder, _Forest(0 * modes, modes, features, thresholds, left, right, 0 * modes, values), source
-    )
+    zeros = np.zeros(len(nodes), int)
+    return _add(builder, _Forest(zeros, mode, feature, threshold, left, right, zeros, values), source)
 
 
-def with_float32_splits(boosting: HistGradientBoostingClassifier, slack: float) -> Any:
-    """A copy for skl2onnx, which would round the splits to the nearest float32, and so across a value.
+def with_raised_splits(boosting: HistGradientBoostingClassifier, slack: float) -> Any:
+    """A copy for skl2onnx, which knows no subclass.
 
     Splits can lie right on a value. `slack` keeps that value on its side when it arrives with rounding error.
     """
@@ -51,14 +54,8 @@ def with_float32_splits(boosting: HistGradientBoostingClassifier, slack: float) 
     vars(copy).update(deepcopy(vars(boosting)))
     for tree in chain.from_iterable(copy._predictors):
         exact = tree.nodes["num_threshold"].clip(-1e38, 1e38)
-        tree.nodes["num_threshold"] = _round_down(exact + slack * (1 + np.abs(exact)))
+        tree.nodes["num_threshold"] = exact + slack * (1 + np.abs(exact))
     return copy
-
-
-def _round_down(thresholds: Floats) -> Floats:
-    """The float32 thresholds that part float32 values exactly as these do."""
-    rounded = thresholds.astype(np.float32)
-    return np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
 
 
 def rewrite_trees(builder: Builder, node: onnx.NodeProto) -> list[str] | None:
@@ -89,10 +86,8 @@ def rewrite_trees(builder: Builder, node: onnx.NodeProto) -> list[str] | None:
     scores = _add(builder, forest, node.input[0])
     if "base_values" in given:
         scores = builder.op("Add", scores, np.array(given["base_values"][-values.shape[1] :], np.float32))
-    transform = {b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax"}.get(
-        given.get("post_transform", b""), "Identity"
-    )
-    scores = builder.op(transform, scores)
+    if transform := _TRANSFORMS.get(given.get("post_transform", b"")):
+        scores = builder.op(transform, scores)
     if leaves == "target":
         return [scores]
     if values.shape[1] == 1:  # with two classes, the trees score the second
@@ -108,6 +103,7 @@ def _add(builder: Builder, forest: _Forest, source: str) -> str:
     split[roots] = True  # a tree that is one leaf gets a split with that leaf on both sides
     itself = np.arange(len(leaf))
     yes, no = (np.where(leaf, itself, child)[split] for child in (forest.yes, forest.no))
+    # The operator numbers its leaves and its splits apart.
     place = np.where(leaf, leaf.cumsum(), split.cumsum()) - 1
 
     # The operator's leaves feed one output each. Where ours feed more, it finds their rows in a table.
@@ -121,7 +117,7 @@ def _add(builder: Builder, forest: _Forest, source: str) -> str:
         domain="ai.onnx.ml",
         n_targets=len(roots) if looked_up else values.shape[1],
         tree_roots=(split.cumsum() - 1)[roots].tolist(),
-        nodes_modes=from_array((forest.mode[split] % _LEAF).astype(np.uint8)),
+        nodes_modes=from_array(np.where(leaf, 0, forest.mode)[split].astype(np.uint8)),
         nodes_featureids=np.where(leaf, 0, forest.feature)[split].tolist(),
         nodes_splits=from_array(forest.threshold[split].astype(np.float32)),
         nodes_truenodeids=place[yes].tolist(),

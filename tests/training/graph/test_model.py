@@ -10,8 +10,9 @@ from edge.core.model import Model
 from firmware_bridge.errors import UserError
 from training.ensemble.folds import fit_out_of_fold
 from training.ensemble.fusion import fit_fusion
+from training.ensemble.member import Member
 from training.ensemble.registry import make_member
-from training.graph import Member, run_front, write_model
+from training.graph import run_front, write_model
 
 WINDOWS = np.random.default_rng(0).normal(size=(120, 10, 2)).astype(np.float32)
 EXAMPLES = {"windows": WINDOWS, "state": np.zeros((120, 2), np.float32)}
