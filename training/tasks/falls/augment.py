@@ -1,21 +1,32 @@
 """Wrist recordings as another device, mounting and person might have made them."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from firmware_bridge.signals import Block, Floats
 from training.datasets.recording import Recording, Span
 
+_PACE, _SPIN, _STRENGTH = (-0.2, 0.2), (-0.2, 0.2), (-0.3, 0.25)  # ranges of the logarithms of factors
+GAIN_ERROR, ACCEL_BIAS, _GYRO_BIAS = 0.02, 0.03, 2  # spreads: as a share, in g and in deg/s
+MOST_ACCEL_NOISE, _MOST_GYRO_NOISE = 0.015, 2
+# The sensors that are imitated, with the chance of each.
+_RATES = {10: 0.15, 12.5: 0.1, 20: 0.1, 25: 0.1, 32: 0.25, 50: 0.1, np.inf: 0.2}  # Hz
+_ACCEL_RANGES = {2: 0.5, 4: 0.2, 8: 0.15, 16: 0.15}  # g
+_GYRO_RANGES = {250: 0.35, 500: 0.15, 2000: 0.5}  # deg/s
+_FILTERED, _LOSSY = 0.4, 0.15  # the shares of slow sensors that filter, and of links that lose blocks
+
 
 def disguised(recording: Recording, random: np.random.Generator) -> Recording:
     """At another pace and strength, and on another sensor."""
     samples, t = recording.load()
-    pace = np.exp(random.uniform(-0.2, 0.2))
-    accel = samples[:, :3] * random.normal(1, 0.02, 3) + random.normal(0, 0.03, 3)
+    pace = np.exp(random.uniform(*_PACE))
+    accel = samples[:, :3] * random.normal(1, GAIN_ERROR, 3) + random.normal(0, ACCEL_BIAS, 3)
     size = np.maximum(np.linalg.norm(accel, axis=1, keepdims=True), 1)
-    accel *= (1 + (size - 1) * np.exp(random.uniform(-0.3, 0.25))) / size  # a softer or harder floor
-    gyro = samples[:, 3:] * pace * np.exp(random.uniform(-0.2, 0.2)) + random.normal(0, 2, 3)
-    noise = np.repeat([random.uniform(0, 0.015), random.uniform(0, 2)], 3)
+    accel *= (1 + (size - 1) * np.exp(random.uniform(*_STRENGTH))) / size  # a softer or harder floor
+    gyro = samples[:, 3:] * pace * np.exp(random.uniform(*_SPIN)) + random.normal(0, _GYRO_BIAS, 3)
+    noise = np.repeat([random.uniform(0, MOST_ACCEL_NOISE), random.uniform(0, _MOST_GYRO_NOISE)], 3)
     samples = np.hstack([accel, gyro]) + noise * random.standard_normal((len(t), 6), np.float32)
 
     def moved(time: float) -> float:
@@ -34,18 +45,19 @@ def on_another_sensor(recording: Recording, random: np.random.Generator) -> Reco
     samples, t = recording.load()
     if len(t) < 2:
         return recording
-    rate = random.choice([10, 12.5, 20, 25, 32, 50, np.inf], p=[0.15, 0.1, 0.1, 0.1, 0.25, 0.1, 0.2])
-    if rate * recording.period < 1.1:
-        filtered = rate <= 20 and random.random() < 0.4
+    rate = _choose(_RATES, random)
+    if rate * recording.period < 1.1:  # A recording cannot be made faster than it was.
+        filtered = rate <= 20 and random.random() < _FILTERED
         samples, t = averaged(samples, t, rate) if filtered else decimated(samples, t, rate, random.uniform())
-    if len(t) and random.random() < 0.15:
-        samples, t = with_losses(samples, t, 0.1, random.uniform(0.2, 1.2), random)
-    samples = clipped(
-        turned(samples, Rotation.random(rng=random).as_matrix()),
-        random.choice([2, 4, 8, 16], p=[0.5, 0.2, 0.15, 0.15]),
-        random.choice([250, 500, 2000], p=[0.35, 0.15, 0.5]),
-    )
+    if len(t) and random.random() < _LOSSY:
+        samples, t = with_losses(samples, t, share=0.1, seconds=random.uniform(0.2, 1.2), random=random)
+    samples = turned(samples, Rotation.random(rng=random).as_matrix())
+    samples = clipped(samples, _choose(_ACCEL_RANGES, random), _choose(_GYRO_RANGES, random))
     return recording.with_block(Block(samples, t)) if len(t) else recording
+
+
+def _choose(chances: dict[Any, float], random: np.random.Generator) -> Any:
+    return random.choice(list(chances), p=list(chances.values()))
 
 
 def decimated(samples: Floats, t: Floats, rate: float, phase: float = 0.0) -> tuple[Floats, Floats]:
@@ -67,7 +79,8 @@ def with_losses(
 ) -> Block:
     """What is left when the link loses a share of its blocks, each of so many seconds."""
     blocks = (t // seconds).astype(np.int64)
-    return Block(samples, t).rows((random.random(np.ptp(blocks) + 1) >= share)[blocks - blocks.min()])
+    arrives = random.random(np.ptp(blocks) + 1) >= share
+    return Block(samples, t).rows(arrives[blocks - blocks.min()])
 
 
 def turned(samples: Floats, matrix: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 The graph finds the peak itself and looks at the same stretch around it, wherever the hop happened to fall.
 An `impact` is that stretch, as channels by rows. It holds three channels, or six with the gyroscope.
+It is `narrow` when it holds only what every band can measure: three axes, up to 2 g.
 """
 
 from itertools import pairwise
@@ -31,9 +32,10 @@ _PHASES = (-BEFORE, -50, -25, -12, -4, 4, 12, 25, 45, AFTER)  # rows from the pe
 _POSTURES = ((-50, -18), (30, 70), (-2, 3), (-BEFORE, -50))  # before, after, at the impact, and long before
 _BIN = 16  # rows over which extremes are taken
 ROW = torch.arange(ROWS)
-_BELLS = nn.functional.threshold(torch.exp(-((ROW[:, None] - ROW[2::4] + 0.5) / 5).square()), 1e-4, 0.0)
-_TO_KNOTS, _FROM_KNOTS = _BELLS / _BELLS.sum(0), _BELLS.T / _BELLS.sum(1)
-_FADING = torch.exp((ROW - ROWS / 2) / 15)
+# `smoothed` takes a Gaussian mean around every fourth row, and spreads those means back over all rows.
+_GAUSSIANS = nn.functional.threshold(torch.exp(-((ROW[:, None] - ROW[2::4] + 0.5) / 5).square()), 1e-4, 0.0)
+_TO_KNOTS, _FROM_KNOTS = _GAUSSIANS / _GAUSSIANS.sum(0), _GAUSSIANS.T / _GAUSSIANS.sum(1)
+_GROWTH = torch.exp((ROW - ROWS / 2) / 15)  # With it, a running sum forgets over about 15 rows.
 
 
 def _averages(stretches: list[tuple[int, int]]) -> Tensor:
@@ -73,7 +75,7 @@ def series(impact: Tensor) -> Tensor:
             _dot(spin, up).square() + 0.1**2,
         ]
     excess = square.sqrt() - 1
-    speed = (excess.clamp(max=2) * _FADING).cumsum(2) * (0.3 / _FADING)  # upwards, roughly
+    speed = (excess.clamp(max=2) * _GROWTH).cumsum(2) * (0.3 / _GROWTH)  # upwards, roughly
     postures = unit(accel @ _POSTURE_MEANS).transpose(1, 2)
     along = torch.cat([_dot(accel, up) - 1, speed, postures[:, :3] @ accel], 1)
     lightness = 2 * excess.clamp(max=0.3)
@@ -93,9 +95,9 @@ class ImpactFeatures(nn.Module):
         power = narrowed(signal).square().sum(1)
         peak, offset = power[:, GATE.start : GATE.stop].max(1, keepdim=True)
         nearby = power[:, GATE.start - GATE.reach : GATE.stop + GATE.reach].amax(1, keepdim=True)
-        lull = power[:, _RHYTHM[0] :].reshape(-1, len(_RHYTHM), 25).amax(2).amin(1, keepdim=True)
+        quietest = power[:, _RHYTHM[0] :].reshape(-1, len(_RHYTHM), 25).amax(2).amin(1, keepdim=True)
         # A shade stricter than the device's gate, so that every window which it skips scores exactly 0.
-        judged = (peak >= nearby.clamp(1.001 * GATE.floor**2, _CEILING**2)) & (lull < 0.999 * _CEILING**2)
+        judged = (peak >= nearby.clamp(1.001 * GATE.floor**2, _CEILING**2)) & (quietest < 0.999 * _CEILING**2)
         impact = signal.gather(2, (offset + ROW).unsqueeze(1).repeat(1, 6, 1))
         views = {"impact": impact, "judged": judged.float()}
         return views | _summaries(impact) if self.summaries else views
@@ -120,7 +122,7 @@ def _summaries(impact: Tensor) -> dict[str, Tensor]:
 
 
 def smoothed(values: Tensor) -> Tensor:
-    """Over half a second, which leaves mostly gravity. Every fourth row is enough to carry it."""
+    """Over half a second, which leaves mostly gravity."""
     return values @ _TO_KNOTS @ _FROM_KNOTS
 
 

@@ -1,4 +1,4 @@
-"""Windows around a wrist's impacts, the rows that are made up beside them, and levels with doubts."""
+"""Windows around a wrist's impacts, the rows that are made up beside them, and the levels' thresholds."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +30,8 @@ from training.tasks.falls.splice import spliced
 # The normal windows kept of each two minutes of a copy, so that long activities do not drown the rest.
 _MOST_NORMAL, _MOST_BESIDE_AN_EVENT = 6.0, 0.5
 _DOUBTS_SHARE = 0.25  # of a level's budget for daily life, which goes to the alerts that stillness confirms
-# Others lie still more often than those in the recordings, so no more than so many budgets' worth is doubted.
+# Other people lie still more often than the recorded ones. So even if every doubtful fall were confirmed,
+# they may come to no more than this many times the budget.
 _MOST_DOUBTS = 6
 
 
@@ -94,9 +95,8 @@ class ImpactPlan(WindowPlan):
         return self.with_views(replace(origins, y=y, arrays={"windows": values}))
 
     def keep_of_copy(self, recording: Recording, windows: Windows, random: np.random.Generator) -> Windows:
-        most = (_MOST_BESIDE_AN_EVENT if recording.spans else _MOST_NORMAL) * max(
-            1.0, recording.seconds / 120
-        )
+        most = _MOST_BESIDE_AN_EVENT if recording.spans else _MOST_NORMAL
+        most *= max(1.0, recording.seconds / 120)
         normal = windows.y == 0
         return windows.take((windows.y == 1) | (normal & (random.random(len(windows)) * normal.sum() < most)))
 
@@ -113,7 +113,10 @@ class ImpactPlan(WindowPlan):
         ]
 
     def levels(self, sweep: Sweep) -> dict[str, Level]:
-        """Only daily life can show how often a doubt would be confirmed, so without any there are none."""
+        """A level has a second, lower threshold for doubtful falls, which alert if the wrist stays still.
+
+        Only daily life can show how often that happens, so without any there is no such threshold.
+        """
         if not sweep.hours[sweep.timeline.kinds == DAILY_LIFE].any():
             return super().levels(sweep)
         windows, alarm = sweep.windows, self.recipe.alarm

@@ -6,6 +6,7 @@ Falls and other impacts are varied alike, so a variation is never a sign of eith
 import torch
 from torch import Tensor
 
+from training.tasks.falls.augment import ACCEL_BIAS, GAIN_ERROR, MOST_ACCEL_NOISE
 from training.tasks.falls.features import BEFORE, ROW, ROWS, smoothed, unit
 
 # These ranges are natural logarithms. They were chosen on data sets that each network had not seen.
@@ -19,8 +20,8 @@ def varied(impacts: Tensor) -> Tensor:
     impacts, pace = _retimed(impacts)
     up = unit(smoothed(impacts[:, :3]))
     accel = torch.lerp(up, impacts[:, :3], _between(count, -_STRENGTH, _STRENGTH).exp())
-    accel = accel * (1 + 0.02 * torch.randn(count, 3, 1)) + 0.03 * torch.randn(count, 3, 1)
-    accel += _between(count, 0, 0.015) * torch.randn(3, ROWS)
+    accel = accel * (1 + GAIN_ERROR * torch.randn(count, 3, 1)) + ACCEL_BIAS * torch.randn(count, 3, 1)
+    accel += _between(count, 0, MOST_ACCEL_NOISE) * torch.randn(3, ROWS)
     gyro = impacts[:, 3:] * pace * _between(count, -_SPIN, _SPIN).exp()
     # The features ignore how a band is turned, but what a 2 g sensor clips does not.
     turns = torch.where(_sometimes(count, 0.5), _rotations(count), torch.eye(3))
@@ -46,6 +47,7 @@ def _retimed(impacts: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rotations(count: int) -> Tensor:
+    """Uniformly random. With SciPy's, the recipe's seed would no longer give the shipped networks."""
     x = unit(torch.randn(count, 3, 1))
     y = unit(torch.linalg.cross(x, torch.randn(count, 3, 1), dim=1))
     return torch.cat([x, y, torch.linalg.cross(x, y, dim=1)], 2)
