@@ -15,7 +15,7 @@ from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.recordings import Layout, layout_options
 from firmware_bridge.signals import BATTERY, Signal
 from training.datasets.collection import read_all
-from training.datasets.columns import Labelling
+from training.datasets.folders import Labelling
 from training.datasets.labels import canonical, tidy
 from training.datasets.recording import Recording
 from training.jobs import workers

@@ -1,27 +1,52 @@
 """A user's own recordings: labels from folders, a column or intervals; groups from a column or the path."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import groupby, islice, pairwise
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.conventions.names import bare
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import Layout, read_labelled
+from firmware_bridge.recordings import Layout, list_columns, read_labelled
 from firmware_bridge.signals import Block, Floats, Signal
-from training.datasets.columns import Labelling, text_columns
 from training.datasets.intervals import Intervals
 from training.datasets.labels import BINARY, canonical
 from training.datasets.lazy import read_lazily, size_of
-from training.datasets.paths import Place, find_intervals, find_places
+from training.datasets.paths import RecordingPath, find_intervals, find_places
 from training.datasets.recording import BY_FOLDER, BY_NOTHING, FALL, NORMAL, Recording, Span, in_pieces
 
-Stretch = tuple[str, Block, list[Span]]  # rows of one group, with what the label column says of them
+LABEL_HEADINGS = ("label", "class", "activity", "fall", "isfall", "anomaly", "isanomaly", "event", "target")
+GROUP_HEADINGS = ("group", "person", "subject", "participant", "user", "machine", "device")
+
+type Stretch = tuple[str, Block, list[Span]]  # rows of one group, with what the label column says of them
+
+
+class Labelling(NamedTuple):
+    label_column: str | None = None
+    intervals: Path | None = None
+    group_column: str | None = None
+    group_pattern: str | None = None
+    ignore: tuple[str, ...] = ()  # headings
+    expected: frozenset[str] = frozenset()  # the labels that a model knows, or that an option names
+
+
+def text_columns(path: Path, layout: Layout, labelling: Labelling) -> tuple[str | None, str | None]:
+    """The headings of the labels and of the groups, where a file has them."""
+    ignored = set(map(bare, labelling.ignore))
+    usable = [name for name in list_columns(path, layout) if bare(name) not in ignored]
+    headings = {re.sub("(id|name)$", "", bare(name)): name for name in usable}
+    label = next((headings[name] for name in LABEL_HEADINGS if name in headings), None)
+    group = next((headings[name] for name in GROUP_HEADINGS if name in headings), None)
+    return labelling.label_column or label, labelling.group_column or (
+        None if labelling.group_pattern else group
+    )
 
 
 def read_folder(
@@ -48,7 +73,7 @@ def read_folder(
 
 
 def _read_file(
-    place: Place, has_intervals: bool, signal: Signal, layout: Layout, labelling: Labelling
+    place: RecordingPath, has_intervals: bool, signal: Signal, layout: Layout, labelling: Labelling
 ) -> list[Recording]:
     """A recording for each run of one group's rows."""
     label_column, group_column = text_columns(place.path, layout, labelling)
@@ -60,7 +85,9 @@ def _read_file(
         spans: list[Span] = []
         fields = {"name": f"{place.path} ({group})", "source": place.source, "group": group or usual_group}
         pieces = (Recording.of(block, **fields) for block in in_pieces(_noting_spans(stretches, spans)))
-        whole = reduce(partial(_longer, partial(_read_run, read, number)), pieces)
+        whole = next(pieces)
+        for piece in pieces:  # a run of several pieces is not held, but read again when it is needed
+            whole = whole.followed_by(piece, partial(_read_run, read, number))
         if label_column:
             whole = replace(whole, spans=tuple(spans), labelled_by=f"the column {label_column}")
         elif by_path and place.label is None:
@@ -89,19 +116,6 @@ def _noting_spans(stretches: Iterable[Stretch], spans: list[Span]) -> Iterator[B
             more[0] = more[0]._replace(start=spans.pop().start)
         spans += more
         yield block
-
-
-def _longer(read: Callable[[], Iterable[Block]], before: Recording, piece: Recording) -> Recording:
-    """Describes both together, and holds neither."""
-    return replace(
-        before,
-        content=read,
-        fingerprints=np.union1d(before.fingerprints, piece.fingerprints),
-        rows=before.rows + piece.rows,
-        start=min(before.start, piece.start),
-        end=max(before.end, piece.end),
-        seconds=before.seconds + piece.period + piece.seconds,
-    )
 
 
 def _read_run(read: Callable[[], Iterable[Stretch]], number: int) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """A table of labelled intervals: file, start, end, label."""
 
-import csv
 import math
 import re
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from firmware_bridge.conventions.names import bare
 from firmware_bridge.conventions.times import iso_seconds
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.files import read_pieces
+from firmware_bridge.recordings.table import split_lines
 from training.datasets.recording import Span
 
 _HEADINGS = {
@@ -19,6 +19,7 @@ _HEADINGS = {
     "end": ("end", "ends", "endtime", "endtimes", "stop", "to", "offset"),
     "label": ("label", "class", "kind", "event", "activity"),
 }
+_DATED = 1e8  # seconds; a later time is a date, and an earlier one counts from some start
 _TOTAL = "total"  # begins a spreadsheet's row of sums, unless a recording or a label is called so
 
 
@@ -35,10 +36,10 @@ class Intervals:
 
     def spans(self, recording: Path, start: float, end: float) -> tuple[Span, ...]:
         parts = _key(recording.resolve().as_posix()).split("/")
-        file = next(
-            (key for at in range(len(parts) + 1) if (key := "/".join(parts[at:])) in self._spans), None
-        )
-        if file is None:
+        endings = (
+            "/".join(parts[at:]) for at in range(len(parts) + 1)
+        )  # the last, "", is a row with no file
+        if (file := next((ending for ending in endings if ending in self._spans), None)) is None:
             return ()
         if self._matched.setdefault(file, recording) != recording:
             raise UserError(
@@ -46,7 +47,7 @@ class Intervals:
             )
         found = []
         for span in self._spans[file]:
-            shift = start if start > 1e8 > span.end else 0.0
+            shift = start if start > _DATED and span.end < _DATED else 0.0
             if span.start + shift <= end and span.end + shift >= start:
                 found.append(Span(max(span.start + shift, start), min(span.end + shift, end), span.label))
                 self._unused.discard((file, span))
@@ -70,22 +71,18 @@ def _key(file: str) -> str:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Span]]:
-    lines = "".join(read_pieces(path, None)).splitlines()
+    lines = "".join(read_pieces(path)).splitlines()
     first, delimiter, places = _header(path, lines)
-    for number, row in enumerate(
-        csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True), first + 1
-    ):
+    width = lines[first - 1].count(delimiter) + 1
+    for number, row in enumerate(split_lines(lines[first:], delimiter, path), first + 1):
         cells = {name: row[at].strip() if at < len(row) else "" for name, at in places.items()}
-        if (
-            not (cells["start"] or cells["end"])
-            or row[0].startswith("#")
-            or bare(cells["end"]) in (*_HEADINGS["end"], "s", "sec", "seconds")  # a header again, or units
-        ):
+        is_header_or_units = bare(cells["end"]) in (*_HEADINGS["end"], "s", "sec", "seconds")
+        if not (cells["start"] or cells["end"]) or row[0].startswith("#") or is_header_or_units:
             continue
         if delimiter == "," and re.search(r"\b[1-9]\d{0,2},\d{3}\b", f"{cells['start']} {cells['end']}"):
             raise UserError(f"{path}, line {number}: a comma in its times may mark thousands; leave it out")
         try:
-            span = _span(cells, row[lines[first - 1].count(delimiter) + 1 :])
+            span = _span(cells, row[width:])
         except UserError as error:
             if bare(row[0]) != _TOTAL:
                 raise UserError(f"{path}, line {number}: {error}") from None
@@ -114,10 +111,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]]:
         for delimiter in ",;\t|":
             cells = [bare(cell) for cell in line.split(delimiter)]
             places = {
-                name: at
-                for name, words in _HEADINGS.items()
-                for at, cell in enumerate(cells)
-                if cell in words
+                name: at for at, cell in enumerate(cells) for name in _HEADINGS if cell in _HEADINGS[name]
             }
             if {"start", "end"} <= places.keys():
                 return number, delimiter, places

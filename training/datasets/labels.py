@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from firmware_bridge.conventions.motion import is_motion
 from firmware_bridge.errors import unknown
-from firmware_bridge.signals import WRIST, Signal
+from firmware_bridge.signals import Signal
 from training.datasets.recording import BY_FOLDER, FALL, NORMAL, Recording, Span
 
 BINARY = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -27,7 +28,9 @@ def canonical(label: str) -> str:
     """One spelling for each label: `Falls.` is `fall`, `ADL` is `normal`, and `1.0` is `1`."""
     label = unicodedata.normalize("NFKC", label).casefold().strip(_STRAY)
     label = re.sub(r"^(\d+)[.,]0+$", r"\1", label)
-    return NORMAL if re.fullmatch(_NORMAL, label) else FALL if label == "falls" else label
+    if re.fullmatch(_NORMAL, label):
+        return NORMAL
+    return FALL if label == "falls" else label
 
 
 def meanings(labels: Iterable[str], yes: str) -> dict[str, str]:
@@ -35,7 +38,8 @@ def meanings(labels: Iterable[str], yes: str) -> dict[str, str]:
     names = {label: canonical(label) for label in labels}
     if not set(names.values()) <= {*BINARY, NORMAL, FALL}:
         return names
-    return {given: {True: yes, False: NORMAL, None: name}[BINARY.get(name)] for given, name in names.items()}
+    binary = {word: yes if is_yes else NORMAL for word, is_yes in BINARY.items()}
+    return {label: binary.get(name, name) for label, name in names.items()}
 
 
 def tidy(recordings: Sequence[Recording], yes: str) -> list[Recording]:
@@ -44,13 +48,11 @@ def tidy(recordings: Sequence[Recording], yes: str) -> list[Recording]:
     for by_folder in (True, False):  # a column of 0 and 1 means the same, whatever folders stand beside it
         alike = [each for each in recordings if (each.labelled_by == BY_FOLDER) == by_folder]
         names |= meanings((span.label for each in alike for span in each.spans), yes)
-    return [
-        replace(
-            each,
-            spans=tuple(s._replace(label=names[s.label]) for s in each.spans if names[s.label] != NORMAL),
-        )
-        for each in recordings
-    ]
+    tidied = []
+    for each in recordings:
+        spans = (span._replace(label=names[span.label]) for span in each.spans)
+        tidied.append(replace(each, spans=tuple(span for span in spans if span.label != NORMAL)))
+    return tidied
 
 
 def labels_of(recording: Recording) -> set[str]:
@@ -58,8 +60,8 @@ def labels_of(recording: Recording) -> set[str]:
     length = recording.end - recording.start
     step = length / max(recording.rows - 1, 1)
     covered = sum(span.end - span.start + step for span in recording.spans)
-    bare = not recording.spans or covered < 0.9 * length
-    return {span.label for span in recording.spans} | ({NORMAL} if bare else set())
+    labels = {span.label for span in recording.spans}
+    return labels if labels and covered >= 0.9 * length else labels | {NORMAL}
 
 
 def find_events(recordings: Sequence[Recording], wanted: str | None, *, several: bool = False) -> set[str]:
@@ -93,7 +95,7 @@ def keep_events(recordings: Sequence[Recording], labels: Collection[str], signal
         in_subfolder = each.labelled_by == BY_FOLDER and others not in ("", canonical(each.source))
         if not labels and in_subfolder and each.group == each.name:
             each = replace(each, group=others)
-        kept.append(_with_impacts(each) if spans and signal == WRIST and FALL in labels else each)
+        kept.append(_with_impacts(each) if spans and is_motion(signal) and FALL in labels else each)
     return kept
 
 

@@ -12,20 +12,20 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout
-from firmware_bridge.signals import Floats, Signal
+from firmware_bridge.signals import KNOWN_SIGNALS, Floats, Signal
 from training.datasets.labels import labels_of
 from training.datasets.recording import NORMAL, Recording
 
 _MOST_RECORDINGS, _MOST_ROWS = 20, 20_000  # that are looked at: of each label, and of each recording
-_SAME_STORY = 0.95  # the normalised mutual information from which a column is the labels again
+_SAME_AS_LABELS = 0.95  # the normalised mutual information from which a column is the labels again
 _EDGE_ROWS = 2  # how far outside an event the mark of its start or end may lie
-_BY_CHANCE = 1e-3
+_BY_CHANCE = 1e-3  # the greatest chance that all of a column's marks fall in events by accident
 
 
 def refuse_leaks(recordings: Sequence[Recording], signal: Signal, layout: Layout) -> None:
     """A channel that `--columns` names is one that the user vouches for."""
     labels = sorted({label for each in recordings for label in labels_of(each)} - {NORMAL})
-    if signal.name != "custom" or not labels:
+    if signal in KNOWN_SIGNALS or not labels:
         return
     chosen: dict[Recording, None] = {}
     for label in (NORMAL, *labels):
@@ -62,4 +62,4 @@ def _gives_away(values: Floats, y: Floats, labels: int) -> bool:
     times = np.count_nonzero(np.diff(marks, prepend=False) & marks)
     if not (marks & ~events).any() and events.mean() ** times < _BY_CHANCE:
         return True
-    return bool(normalized_mutual_info_score(y, values) >= _SAME_STORY)
+    return bool(normalized_mutual_info_score(y, values) >= _SAME_AS_LABELS)

@@ -22,7 +22,9 @@ _UNMARKED = "unmarked"  # clips that nobody has judged yet
 _MOST_ABOVE = 2  # folders above an argument's own that may name its class
 
 
-class Place(NamedTuple):
+class RecordingPath(NamedTuple):
+    """A recording's path, taken apart."""
+
     path: Path
     source: str  # the data set
     folders: tuple[str, ...]  # between the source's and the file, but for one that is plainly a class
@@ -79,8 +81,12 @@ def find_intervals(root: Path) -> Path | None:
     return next((p for p in entries if _stem(p) in _INTERVAL_FILES and p.suffix.lower() in _SUFFIXES), None)
 
 
-def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[str]) -> list[Place]:
-    """Each recording under one argument, given all that are folders, and any labels that are expected."""
+def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[str]) -> list[RecordingPath]:
+    """Each recording under one argument, given all that are folders, and any labels that are expected.
+
+    A recording's label is the first of these that it has: a folder whose name is a known class; its folder at
+    the level where the others have their class; its own name, if that is a known class; the argument's name.
+    """
 
     def names_class(name: str) -> bool:
         return canonical(name) in (NORMAL, FALL, *FAULTS, *expected)
@@ -91,13 +97,13 @@ def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[
     named = Counter(at for parts in inside for at, name in enumerate(parts) if names_class(name))
     above: tuple[str, ...] = ()
     if named:
-        usual: int | None = named.most_common(1)[0][0]
+        class_level: int | None = named.most_common(1)[0][0]
     elif folder := _class_folder(top, folders_given, names_class):
-        top, above, usual = folder.parent, top.relative_to(folder.parent).parts, 0
+        top, above, class_level = folder.parent, top.relative_to(folder.parent).parts, 0
     else:
-        usual = _first_unlike_people(inside)
+        class_level = _first_unlike_people(inside)
 
-    beside_classes = usual is not None or (
+    beside_classes = class_level is not None or (
         root.is_file() and any(each.parent == top for each in folders_given)
     )
     places = []
@@ -107,13 +113,13 @@ def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[
         label, guess = None, None
         if levels:
             label = folders.pop(levels[-1])
-        elif usual is not None and usual < len(folders):
-            label, guess = folders[usual], usual
+        elif class_level is not None and class_level < len(folders):
+            label, guess = folders[class_level], class_level
         elif stem and names_class(stem):
             label = stem
         elif not beside_classes:
             label = top.name
-        places.append(Place(path, top.name, tuple(folders), guess, label))
+        places.append(RecordingPath(path, top.name, tuple(folders), guess, label))
     return places
 
 

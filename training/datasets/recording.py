@@ -58,6 +58,18 @@ class Recording:
     def with_block(self, block: Block, **fields: Any) -> Self:
         return replace(self, **_describe(block), **fields)
 
+    def followed_by(self, piece: Recording, read_both: Callable[[], Iterable[Block]]) -> Self:
+        """Describes both together, and holds the samples of neither."""
+        return replace(
+            self,
+            content=read_both,
+            fingerprints=np.union1d(self.fingerprints, piece.fingerprints),
+            rows=self.rows + piece.rows,
+            start=min(self.start, piece.start),
+            end=max(self.end, piece.end),
+            seconds=self.seconds + piece.period + piece.seconds,
+        )
+
     @property
     def is_long(self) -> bool:
         return self.rows > PIECE_ROWS

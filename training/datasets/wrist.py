@@ -2,20 +2,20 @@
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from firmware_bridge.conventions.units import GRAVITY
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import read_blocks
-from firmware_bridge.signals import WRIST, Block, Floats, join_blocks
+from firmware_bridge.recordings import read_recording
+from firmware_bridge.signals import WRIST, Block, Floats
 from training.datasets.recording import FALL, Recording, Span
 
 DAILY_LIFE = "daily life"  # the activity of a recording that followed no script
-_G = 9.80665
 
 
 def read_weda(path: Path) -> Recording:
@@ -27,14 +27,9 @@ def read_weda(path: Path) -> Recording:
     gyro = _table(path.with_name(path.name.replace("accel", "gyro")), skiprows=1)
     t = np.linspace(0, accel[-1, 0] - accel[0, 0], len(accel))
     rows = min(len(accel), len(gyro))
-    return Recording.of(
-        Block(np.hstack([accel[:rows, 1:] / _G, np.degrees(gyro[:rows, 1:])]).astype(np.float32), t[:rows]),
-        name=f"weda/{trial}",
-        source="weda",
-        group=f"weda/{path.name[:3]}",
-        spans=tuple(Span(float(row["start_time"]), float(row["end_time"]), FALL) for row in falls[-1:]),
-        activity=path.parent.name,
-    )
+    samples = np.hstack([accel[:rows, 1:] / GRAVITY, np.degrees(gyro[:rows, 1:])]).astype(np.float32)
+    spans = [Span(float(row["start_time"]), float(row["end_time"]), FALL) for row in falls[-1:]]
+    return _recording(Block(samples, t[:rows]), f"weda/{trial}", path.name[:3], path.parent.name, spans)
 
 
 def read_fallalld(path: Path) -> Recording:
@@ -42,26 +37,15 @@ def read_fallalld(path: Path) -> Recording:
     person, _, activity, _, _ = path.stem.split("_")
     gyro = _table(path.with_name(f"{path.stem[:-1]}G.dat"))
     samples = np.hstack([_table(path) * 0.000244, gyro * 0.07]).astype(np.float32)
-    return Recording.of(
-        Block(samples, np.arange(len(samples)) / 238),
-        name=f"fallalld/{path.stem[:-2]}",
-        source="fallalld",
-        group=f"fallalld/{person}",
-        spans=(Span(9.0, 11.0, FALL),) if int(activity[1:]) > 100 else (),
-        activity=activity,
-    )
+    block = Block(samples, np.arange(len(samples)) / 238)
+    spans = [Span(9.0, 11.0, FALL)] if int(activity[1:]) > 100 else []
+    return _recording(block, f"fallalld/{path.stem[:-2]}", person, activity, spans)
 
 
 def read_wisdm(path: Path) -> Recording:
     """One of WISDM's watch recordings, converted to `<activity>/<person>.csv`. They hold no falls."""
-    table = _table(path, skiprows=1)
-    return Recording.of(
-        Block(table[:, 1:].astype(np.float32), table[:, 0]),
-        name=f"wisdm/{path.parent.name}/{path.stem}",
-        source="wisdm",
-        group=f"wisdm/{path.stem}",
-        activity=path.parent.name,
-    )
+    person, activity = path.stem, path.parent.name
+    return _recording(_plain_block(path), f"wisdm/{activity}/{person}", person, activity)
 
 
 def read_verisilicon(path: Path) -> Recording:
@@ -69,25 +53,15 @@ def read_verisilicon(path: Path) -> Recording:
     table = _table(path, usecols=range(6))
     samples = np.hstack([table[:, 3:] / 4096, table[:, :3] / 16.4]).astype(np.float32)
     started = re.match(r"IMU-([\d-]+_\d\d_\d\d)", path.name)
-    return Recording.of(
-        Block(samples, np.arange(len(table)) / 25),
-        name=f"verisilicon/{path.parent.name}/{path.stem}",
-        source="verisilicon",
-        group=f"verisilicon/{started[1] if started else path.stem}",
-        activity=path.parent.name,
-    )
+    group, activity = started[1] if started else path.stem, path.parent.name
+    block = Block(samples, np.arange(len(table)) / 25)
+    return _recording(block, f"verisilicon/{activity}/{path.stem}", group, activity)
 
 
 def read_nurses(path: Path) -> Recording:
     """A session of a nurse's shift, from an Empatica E4. Nobody kept a diary, so no falls are assumed."""
     person, session = path.parts[-3:-1]
-    return Recording.of(
-        join_blocks(list(read_blocks(path, WRIST))),
-        name=f"nurses/{session}",
-        source="nurses",
-        group=f"nurses/{person}",
-        activity=DAILY_LIFE,
-    )
+    return _recording(read_recording(path, WRIST), f"nurses/{session}", person, DAILY_LIFE)
 
 
 def read_trial(source: str, activity: str, path: Path) -> Recording:
@@ -95,19 +69,27 @@ def read_trial(source: str, activity: str, path: Path) -> Recording:
 
     These sets do not say when a fall came. `activity` is a pattern that finds the activity in a file's name.
     """
+    _, t = block = _plain_block(path)
+    label, person = path.parts[-3:-1]
+    named = re.search(activity, path.stem)
+    spans = [Span(t[0], t[-1], FALL)] if label == FALL else []
+    return _recording(block, f"{source}/{person}/{path.stem}", person, named[1] if named else label, spans)
+
+
+def _recording(block: Block, name: str, person: str, activity: str, spans: Iterable[Span] = ()) -> Recording:
+    """`name` begins with the set's own, and a slash."""
+    source = name.partition("/")[0]
+    return Recording.of(
+        block, name=name, source=source, group=f"{source}/{person}", spans=tuple(spans), activity=activity
+    )
+
+
+def _plain_block(path: Path) -> Block:
+    """A file in the plain form, with or without a gyroscope. Its times stay as they are written."""
     table = _table(path, skiprows=1)
     samples = np.full((len(table), len(WRIST.channels)), np.nan, np.float32)
     samples[:, : table.shape[1] - 1] = table[:, 1:]
-    label, person = path.parts[-3:-1]
-    named = re.search(activity, path.stem)
-    return Recording.of(
-        Block(samples, table[:, 0]),
-        name=f"{source}/{person}/{path.stem}",
-        source=source,
-        group=f"{source}/{person}",
-        spans=(Span(table[0, 0], table[-1, 0], FALL),) if label == FALL else (),
-        activity=named[1] if named else label,
-    )
+    return Block(samples, table[:, 0])
 
 
 class PublicSet(NamedTuple):
@@ -202,7 +184,7 @@ PUBLIC = (
 )
 
 
-def recognise(folder: Path) -> PublicSet | None:
+def public_set_in(folder: Path) -> PublicSet | None:
     return next((known for known in PUBLIC if any(folder.glob(known.marker))), None)
 
 

@@ -4,7 +4,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout
 from tests.training.samples import PUMP
 from training.datasets.collection import read_all, signal_of
-from training.datasets.columns import Labelling
+from training.datasets.folders import Labelling
 from training.datasets.labels import find_events, keep_events, labels_of, tidy
 from training.datasets.paths import list_recordings
 

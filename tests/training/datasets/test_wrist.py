@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.datasets.wrist import DAILY_LIFE, recognise
+from training.datasets.wrist import DAILY_LIFE, public_set_in
 
 WEDA = {
     "fall_timestamps.csv": "\ufefffilename,start_time,end_time\nF01/U03_R01,0.5,1.5\n",
@@ -26,7 +26,7 @@ def test_each_layout_is_read_in_g_and_degrees(tmp_path, files, group, step, fall
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text, "utf-8")
-    (recording,) = recognise(tmp_path).recordings(tmp_path)
+    (recording,) = public_set_in(tmp_path).recordings(tmp_path)
     assert recording.samples[0] == pytest.approx([0, 0, 1, 70, 0, 0], abs=1e-3)
     assert (recording.group, recording.t.tolist(), len(recording.spans)) == (group, [0, step], falls)
 
@@ -36,7 +36,7 @@ def test_a_nurses_shift_is_daily_life_without_a_gyroscope(tmp_path):
     path.write_text(
         "1586886626.000000, " * 2 + "1586886626.000000\n32.000000, 32.000000, 32.000000\n" + "0,32,64\n" * 9
     )
-    (recording,) = recognise(tmp_path).recordings(tmp_path)
+    (recording,) = public_set_in(tmp_path).recordings(tmp_path)
     assert recording.samples[0] == pytest.approx([0, 0.5, 1, np.nan, np.nan, np.nan], nan_ok=True)
     assert (recording.group, recording.activity) == ("nurses/5C", DAILY_LIFE)
     assert recording.period == pytest.approx(1 / 32)
@@ -54,6 +54,6 @@ def test_a_nurses_shift_is_daily_life_without_a_gyroscope(tmp_path):
 def test_a_converted_set_is_known_by_its_names(tmp_path, name, group, activity):
     (tmp_path / name).parent.mkdir(parents=True)
     (tmp_path / name).write_text("t,ax,ay,az\n0,0,0,1\n0.04,0,0,1\n")
-    (recording,) = recognise(tmp_path).recordings(tmp_path)
+    (recording,) = public_set_in(tmp_path).recordings(tmp_path)
     assert (recording.group, recording.activity) == (group, activity)
     assert len(recording.spans) == name.startswith("fall")
