@@ -14,9 +14,10 @@ from training.datasets.collection import read_all
 from training.datasets.folders import Labelling
 from training.datasets.recording import FALL, Recording
 from training.datasets.wrist import DAILY_LIFE
+from training.pipeline.figures import Figures
+from training.pipeline.folds import Part
 from training.pipeline.task import Goal
-from training.pipeline.trial import Trial, try_models
-from training.pipeline.windows import Part
+from training.pipeline.trial import Result, Trial, run_trial
 from training.tasks import task_for
 
 DATA = Path(os.environ.get("EDGEFUSE_DATA", "data"))
@@ -44,12 +45,18 @@ def try_folds(folder: Path, recordings: Sequence[Recording]) -> Trial:
     for model in map(Model, sorted(folder.glob("fold-*.onnx"))):
         held = model.card.validation["held out"].split(", ")
         shares.append((model, [Part(at, each) for at, each in enumerate(recordings) if each.group in held]))
-    return try_models(TASK, shares, recordings)
+    return run_trial(TASK, shares, recordings)
+
+
+def figures_by(result: Result, key: str) -> dict[str, Figures]:
+    return {name: each.figures for name, each in result.by(key).items()}
 
 
 def cells(trial: Trial, level: str = "normal") -> list[str]:
     """For COLUMNS. The mean gives each data set the same weight."""
-    sources, kinds = trial.figures_by("source", level), trial.figures_by("kind", level)
+    result = trial.result(level)
+    sources = figures_by(result, "source")
+    kinds = {kind: each.figures for kind, each in result.by_kind().items()}
     found = [sources[source].recall for source in FALL_SOURCES]
     shifts = f"{24 * kinds[DAILY_LIFE].rate:.2f}" if DAILY_LIFE in kinds else ""
     return [*(f"{share:.1%}" for share in (*found, np.mean(found))), f"{kinds[''].rate:.2f}", shifts]

@@ -11,7 +11,17 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from benchmarks.wrist.common import COLUMNS, FALL_SOURCES, NURSES, SCRIPTED, cells, read, row, try_folds
+from benchmarks.wrist.common import (
+    COLUMNS,
+    FALL_SOURCES,
+    NURSES,
+    SCRIPTED,
+    cells,
+    figures_by,
+    read,
+    row,
+    try_folds,
+)
 from benchmarks.wrist.rule import rules
 from benchmarks.wrist.sensors import lying_on, without_gyroscope
 from training.datasets.recording import Recording
@@ -61,13 +71,13 @@ def fusions(trial: Trial) -> dict[str, Windows]:
 
 
 def print_levels(name: str, trial: Trial) -> None:
-    for level in trial.alerts:
+    for level in trial.alarms:
         row([f"{name}, {level}", *cells(trial, level)])
-    delays, sources = trial.tally().delays, trial.figures_by("source")
+    delays, sources = trial.matchings[trial.level].delays, figures_by(trial.result(), "source")
     found = delays[~np.isnan(delays)]
     print(f"Delay: median {np.median(found):.1f} s, {(found <= 4).mean():.1%} within 4 s")
     print("F1:", {source: round(sources[source].f1, 3) for source in FALL_SOURCES})
-    people = trial.figures_by("group").items()
+    people = figures_by(trial.result(), "group").items()
     print("Each nurse:", [round(24 * each.rate, 1) for group, each in people if group.startswith("nurses")])
     print("Each set, an hour:", {source: round(each.rate, 2) for source, each in sources.items()})
 
@@ -75,11 +85,12 @@ def print_levels(name: str, trial: Trial) -> None:
 def print_lying(folds: Path, name: str, recordings: Sequence[Recording]) -> None:
     trial = try_folds(folds, list(filter(None, map(lying_on, recordings))))
     others = np.array([not each.spans for each in trial.recordings])
-    for level in trial.alerts:
-        sources = trial.figures_by("source", level, ~others).items()
+    for level in trial.alarms:
+        result = trial.result(level)
+        sources = figures_by(result.among(~others), "source").items()
         found = (f"{source} {each.found}/{each.events}" for source, each in sources)
-        alarms = f"{trial.figures(level, others).false_alarms} false alarms in {others.sum()} other trials"
-        row([f"{name}, {level}", *found, f"{trial.figures(level).recall:.1%}", alarms])
+        alarms = f"{result.among(others).figures.false_alarms} false alarms in {others.sum()} other trials"
+        row([f"{name}, {level}", *found, f"{result.figures.recall:.1%}", alarms])
 
 
 def draw(path: Path, lines: dict[str, dict[str, list[float]]]) -> None:

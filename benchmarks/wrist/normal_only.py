@@ -3,16 +3,13 @@
 python -m benchmarks.wrist.normal_only
 """
 
-import tempfile
-from pathlib import Path
-
 from msgspec import structs
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.wrist.common import TASK, WEDA, read, row
+from training.pipeline.fitting import Training
 from training.pipeline.recipe import MemberRecipe, load_recipe
-from training.pipeline.summary import headline
-from training.pipeline.validation import Training
+from training.pipeline.report.summary import headline
 from training.pipeline.windows import UNCLEAR
 from training.tasks import task_for
 
@@ -22,13 +19,10 @@ def main() -> None:
     row(["members", "window AUC", "normal", "sensitive"])
     for members in (recipe.members, (MemberRecipe(kind="isolation"),)):
         chosen = structs.replace(recipe, members=members)
-        training = Training(task_for(TASK.goal._replace(normal_only=True)), chosen, recordings)
-        training.fit()
-        with tempfile.TemporaryDirectory() as scratch:
-            trial = training.validate(Path(scratch))
+        trial = Training(task_for(TASK.goal._replace(normal_only=True)), chosen, recordings).validate()
         clear = trial.windows.take(trial.windows.y != UNCLEAR)
         auc = roc_auc_score(clear.y, clear["scores"][:, 1])
-        results = (headline(trial, level) for level in ("normal", "sensitive"))
+        results = (headline(trial.result(level)) for level in ("normal", "sensitive"))
         row([", ".join(trial.card.members), f"{auc:.3f}", *results])
 
 

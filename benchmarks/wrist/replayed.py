@@ -19,7 +19,6 @@ from firmware_bridge.signals import WRIST, Block
 from tests.harness import EDGEFUSE, Mosquitto, need, wait_until
 from tests.node import Node
 from tests.training.samples import save
-from training.pipeline.figures import Figures
 from training.pipeline.task import EARLY, LATE
 
 PORTS = 50  # for one run of the service
@@ -79,7 +78,9 @@ def main(model, folder):
         if -EARLY <= t + recordings[number].t[0] - span.impact <= LATE
     }
     events = sum(len(each.spans) for each in recordings)
-    print(Figures(events, len(found), len(falls) - len(found), seconds / 3600).describe())
+    alarms, hours = len(falls) - len(found), seconds / 3600
+    print(f"found {len(found)} of {events} ({len(found) / events:.1%})")
+    print(f"{alarms} false alarms in {hours:.1f} h ({alarms / hours:.2f} an hour)")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.wrist.common import DATA, TASK, read, row
 from benchmarks.wrist.sensors import without_gyroscope
 from edge.core.model import Model
+from training.pipeline.report.summary import headline
 from training.pipeline.trial import try_model
 
 UNTOUCHED = ("up-fall", "swimming", "verisilicon")
@@ -22,9 +23,9 @@ def main(name: str, *sets: str) -> None:
         ways["without"] = [without_gyroscope(each) for each in recordings]
     for way, given in ways.items():
         trial = try_model(TASK, model, given)
-        for level in trial.alerts:
-            sources = trial.figures_by("source", level).items()
-            row([way, level, *(f"{source}: {figures.describe()}" for source, figures in sources)])
+        for level in trial.alarms:
+            sources = trial.result(level).by("source").items()
+            row([way, level, *(f"{source}: {headline(result)}" for source, result in sources)])
 
 
 if __name__ == "__main__":

@@ -14,15 +14,15 @@ from training.datasets.collection import matching
 from training.datasets.labels import find_events, labels_of
 from training.datasets.recording import FALL, Recording
 from training.datasets.saving import save_all
-from training.pipeline.budgets import verdict
-from training.pipeline.changes import changes
-from training.pipeline.outcomes import UNLABELLED, outcomes
 from training.pipeline.provenance import kept_from, learned_from
-from training.pipeline.report.sections import write_report
-from training.pipeline.summary import facts, numbers, warnings
+from training.pipeline.report.as_json import json_fields
+from training.pipeline.report.budgets import verdict
+from training.pipeline.report.changes import changes
+from training.pipeline.report.document import write_report
+from training.pipeline.report.outcomes import UNLABELLED, outcomes
+from training.pipeline.report.summary import describe_data, facts, marked_name, warnings
 from training.pipeline.task import Goal
 from training.pipeline.trial import Trial, try_model
-from training.pipeline.understanding import understanding
 from training.tasks import task_for
 
 _MOST_ROWS = 40  # of a list in the terminal; the report has them all
@@ -56,7 +56,7 @@ def command(
     lists the events that changed from the first to the second.
     """
     models = _models(list(map(str, data.paths)), sensitivity)
-    named = dict(zip(_names(data.paths[: len(models)]), models, strict=True))
+    names = _names(data.paths[: len(models)])
     card, data = models[0].card, data._replace(paths=list(map(Path, data.paths[len(models) :])))
     check_output(report, ".html")
     given = data.read(card.reads, card.classes)
@@ -64,34 +64,36 @@ def command(
     recordings = task.prepare(given)
     groups = matching(recordings, only) if only else {each.group for each in recordings}
     unseen = _held_out(models, [each for each in recordings if each.group in groups])
-    if held_out and not (groups := unseen):
+    if held_out and not unseen:
         raise UserError(
             "none of these recordings was held out; train with --hold-out, or leave out --held-out"
         )
-    recordings = [each for each in recordings if each.group in groups]
+    recordings = [each for each in recordings if each.group in (unseen if held_out else groups)]
     if not card.policy and not any(labels_of(each) & set(card.classes) for each in recordings):
         raise UserError(f"no recording has one of the model's labels; label them {', '.join(card.classes)}")
-    understood = understanding(task, given, recordings)
+    understood = describe_data(task, given, recordings)
     say(*understood, aside=as_json)
     if save_recordings:
         save_all(recordings, card.reads, save_recordings)
 
-    trials = [try_model(task, model, recordings, name, sensitivity) for name, model in named.items()]
+    trials = [try_model(task, model, recordings) for model in models]
+    for trial, name in zip(trials, names, strict=True):
+        trial.name, trial.level = name, sensitivity or trial.level
     write_report(report, trials, understood, "by running each recording through the monitor", sorted(unseen))
+    if as_json:
+        for trial in trials:
+            say_json(json_fields(trial) | {"understood": understood})
+        return
     for trial in trials:
-        if as_json:
-            say_json(numbers(trial) | {"understood": understood})
-        else:
-            _say_result(trial)
-    if not as_json:
-        for old in trials[:-1] if card.policy else ():
-            rows = [f"  {words}  {row.recording}, {row.when}" for words, row in changes(old, trials[-1])]
-            say(f"From {old.name} to {trials[-1].name}: {len(rows) or 'nothing'} changed", *rows[:_MOST_ROWS])
-        say(f"Wrote {report}")
+        _say_result(trial)
+    for old in trials[:-1] if card.policy else ():
+        heading, rows = changes(old, trials[-1])
+        say(heading, *(f"  {what}  {where}, {when}" for what, where, when in rows[:_MOST_ROWS]))
+    say(f"Wrote {report}")
 
 
 def _say_result(trial: Trial) -> None:
-    say(trial.marked_name)
+    say(marked_name(trial))
     say_facts(facts(trial))
     unlabelled = [row for row in outcomes(trial) if row.outcome == UNLABELLED][:_MOST_ROWS]
     say(*(f"  {row.recording}, {row.when}: {row.said} ({row.severity})" for row in unlabelled))

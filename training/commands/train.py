@@ -1,5 +1,4 @@
 import re
-import tempfile
 from pathlib import Path
 
 import click
@@ -13,13 +12,15 @@ from training.datasets.collection import credits_of, matching, signal_of
 from training.datasets.labels import find_events
 from training.datasets.leaks import refuse_leaks
 from training.datasets.recording import Recording
-from training.pipeline.budgets import advice, verdict
 from training.pipeline.recipe import load_recipe
-from training.pipeline.report.sections import write_report
-from training.pipeline.summary import facts, headline, numbers, warnings
+from training.pipeline.report.as_json import json_fields
+from training.pipeline.report.budgets import advice, verdict
+from training.pipeline.report.document import write_report
+from training.pipeline.report.summary import describe_data, facts, headline, warnings
 from training.pipeline.task import Goal
-from training.pipeline.understanding import understanding
 from training.tasks import task_for
+
+_SIGNALS = {signal.name: signal for signal in (WRIST, BATTERY)}
 
 
 @click.command()
@@ -35,7 +36,7 @@ from training.tasks import task_for
 @click.option("--keep-folds", type=Path, metavar="FOLDER", help="Also write each fold's model there.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="The same seed gives the same model.")
 @click.option("--jobs", type=click.IntRange(1, 256), default=1, help="How many cores to use.")
-@click.option("--signal", type=click.Choice(["wrist", "battery"]), help="If the headings do not tell.")
+@click.option("--signal", type=click.Choice(_SIGNALS), help="If the headings do not tell.")
 @data_options
 def command(
     data: Data,
@@ -61,7 +62,7 @@ def command(
     check_output(report, ".html")
     if classes and (data.event or normal_only):
         raise UserError("--classes makes a model without alerts; leave out --event and --normal-only")
-    reads, left_out = ({"wrist": WRIST, "battery": BATTERY}[signal], []) if signal else signal_of(*data[:3])
+    reads, left_out = (_SIGNALS[signal], []) if signal else signal_of(data.paths, data.layout, data.labelling)
     given = data.read(reads)
     task = task_for(_goal(data, reads, given, normal_only=normal_only, classes=classes))
     chosen = load_recipe(task.recipe, recipe, task.recipe_type)
@@ -70,26 +71,24 @@ def command(
     unseen = matching(prepared, hold_out)
     if not (recordings := [each for each in prepared if each.group not in unseen]):
         raise UserError("--hold-out leaves nobody to train on; name fewer groups")
-    understood = understanding(task, given, recordings, left_out)
+    understood = describe_data(task, given, recordings, left_out)
     say(*understood, aside=as_json)
     refuse_leaks(recordings, reads, data.layout)
 
     # Imported late, so that --help and a mistyped path need not wait for torch.
-    from training.pipeline.validation import Training
+    from training.pipeline.fitting import Training
 
     held_out = [each for each in prepared if each.group in unseen]
     training = Training(task, chosen, recordings, credits_of(data.paths), held_out)
-    training.fit()
-    with tempfile.TemporaryDirectory() as scratch:
-        trial = training.validate(keep_folds or Path(scratch))
+    trial = training.validate(keep_folds)
     training.write(out, trial)
 
     write_report(report, [trial], understood, f"by cross-validation in {training.folds}", sorted(unseen))
     if as_json:
-        say_json(numbers(trial) | {"understood": understood, "method": str(training.folds)})
+        say_json(json_fields(trial) | {"understood": understood, "method": str(training.folds)})
         return
     say(f"Cross-validation in {training.folds}:")
-    levels = {name: headline(trial, name) for name in trial.alerts}
+    levels = {name: headline(trial.result(name)) for name in trial.alarms}
     say_facts(facts(trial) | ({"by sensitivity": levels} if levels else {}))
     say(*verdict(trial), *advice(trial), *warnings(trial))
     say(f"Wrote {out} ({out.stat().st_size / 1000:,.0f} kB) and {report}")

@@ -8,10 +8,10 @@ from scipy import stats
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from firmware_bridge.signals import Floats
-from training.pipeline.task import HOUR, Period
 from training.pipeline.windows import UNCLEAR, Indices, Windows
 
 _RESAMPLES = 2000
+_NO_TIME = 1e-6  # hours, under which a rate means nothing
 
 
 class Figures(NamedTuple):
@@ -35,32 +35,15 @@ class Figures(NamedTuple):
     @property
     def rate(self) -> float | None:
         """False alarms an hour."""
-        return self.false_alarms / self.hours if self.hours > 1e-6 else None
+        return self.false_alarms / self.hours if self.hours > _NO_TIME else None
 
     @property
     def share_in_alarm(self) -> float | None:
-        return self.hours_in_alarm / self.hours if self.hours > 1e-6 else None
+        return self.hours_in_alarm / self.hours if self.hours > _NO_TIME else None
 
     @property
     def f1(self) -> float | None:
         return 2 * self.found / (self.events + self.found + self.false_alarms) if self.events else None
-
-    def describe(self, period: Period = HOUR, costs: Sequence[str] = ()) -> str:
-        """`costs` are the false alarms in words, where they are told for each kind of data."""
-        words = [f"found {self.found} of {self.events} ({self.recall:.1%})"] if self.events else []
-        if self.unlabelled_alerts:
-            words.append(f"{counted(self.unlabelled_alerts, 'alert')} in unlabelled data")
-        return ", ".join([*words, *(costs or [self.describe_costs(period)])])
-
-    def describe_costs(self, period: Period, kind: str = "") -> str:
-        alarms = counted(self.false_alarms, "false alarm")
-        if self.rate is None:
-            return alarms if self.false_alarms else "no normal time in which to count false alarms"
-        time = f"{duration(self.hours)} of {kind}" if kind else duration(self.hours)
-        words = f"{alarms} in {time} ({self.rate * period.hours:.2f} {period.words})"
-        if self.share_in_alarm and self.share_in_alarm >= 0.001:
-            return f"{words}, in alarm for {self.share_in_alarm:.1%} of normal time"
-        return words
 
 
 class ClassFigures(NamedTuple):
@@ -80,34 +63,6 @@ class ClassFigures(NamedTuple):
         counts = confusion_matrix(y, said, labels=rows)[:, :-1]
         return ClassFigures(counts, f1, float(f1[np.unique(y)].mean()), accuracy_score(y, said))
 
-    def __str__(self) -> str:
-        return f"macro F1 {self.macro_f1:.3f}, {self.accuracy:.1%} of {self.confusion.sum():,} windows right"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def duration(hours: float) -> str:
-    """For an amount of data, which people count in hours."""
-    if hours >= 1000:
-        return f"{hours / 24:,.0f} days"
-    return f"{hours:.1f} h" if hours >= 1 else f"{hours * 60:.1f} min"
-
-
-def lapse(seconds: float) -> str:
-    """For the time from one moment to another."""
-    if seconds < 0:
-        return f"{lapse(-seconds)} early"
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.1f} s"
-
 
 def intervals(groups: Sequence[Figures]) -> tuple[Floats, Floats]:
     """95% intervals for recall and false alarms an hour.
@@ -121,7 +76,7 @@ def intervals(groups: Sequence[Figures]) -> tuple[Floats, Floats]:
     total = Figures.of(counts)
     exact_recall = stats.binomtest(total.found, total.events).proportion_ci() if total.events else (0, 1)
     poisson = np.nan_to_num(stats.gamma.ppf([0.025, 0.975], [total.false_alarms, total.false_alarms + 1]))
-    return _widest(found, events, exact_recall), _widest(alarms, hours, poisson / max(total.hours, 1e-6))
+    return _widest(found, events, exact_recall), _widest(alarms, hours, poisson / max(total.hours, _NO_TIME))
 
 
 def _widest(counts: Floats, totals: Floats, exact: Sequence[float]) -> Floats:

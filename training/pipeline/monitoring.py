@@ -1,6 +1,6 @@
 """Runs a recording through the device's own monitor, so that training sees what the device would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,15 +16,15 @@ from edge.signals.recording import CannotJudge, RowCount, run_recording
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.datasets.recording import Recording
-from training.pipeline.targets import label_windows
 from training.pipeline.task import Task
+from training.pipeline.window_labels import label_windows
 from training.pipeline.windows import Arrays, Windows
 
 _VERDICT = ("scores", "probabilities", "weights")
 
 
-class RunEnd(NamedTuple):
-    """How much of a recording the monitor could judge, and where it stood at the end."""
+class RunStatus(NamedTuple):
+    """How much of a recording the monitor could judge, and what it showed at the end."""
 
     judged: bool  # whether any of it
     learning: float  # the seconds before that
@@ -36,7 +36,17 @@ class RunEnd(NamedTuple):
 class Run(NamedTuple):
     windows: Windows  # with each one's verdict, and the task's notes
     alerts: list[Alert]
-    end: RunEnd
+    status: RunStatus
+
+
+class StandIn(Model):
+    """Takes a model's place in a monitor. It has a card, and any function in place of the graph."""
+
+    def __init__(self, card: Card, graph: Callable[[Arrays], Arrays] = dict) -> None:
+        self.card, self._graph = card, graph
+
+    def run(self, inputs: Arrays) -> Arrays:
+        return self._graph(inputs)
 
 
 class _WatchedEngine(Engine):
@@ -54,31 +64,6 @@ class _WatchedEngine(Engine):
             self.learned_at = verdict.t
 
 
-class _WatchedModel(Model):
-    """Keeps what is worth keeping of each batch."""
-
-    def __init__(self, task: Task, model: Model, keep: Sequence[str]) -> None:
-        self.card, self._task, self._model, self._keep = model.card, task, model, (*_VERDICT, *keep)
-        self.batches: list[Arrays] = []
-
-    def run(self, inputs: Arrays) -> Arrays:
-        outputs = self._model.run(inputs)
-        notes = self._task.notes(self.card, inputs | outputs)
-        self.batches.append({name: outputs[name] for name in self._keep} | notes)
-        return outputs
-
-
-class _Replayed(Model):
-    """Gives an earlier run's verdicts again, in order."""
-
-    def __init__(self, card: Card, windows: Windows) -> None:
-        self.card, self._windows, self.used = card, windows.only(_VERDICT), 0
-
-    def run(self, inputs: Arrays) -> Arrays:
-        start, self.used = self.used, self.used + len(inputs["windows"])
-        return self._windows.take(slice(start, self.used)).arrays
-
-
 class _Collector(Engine):
     """Keeps each window, and scores none."""
 
@@ -92,40 +77,56 @@ class _Collector(Engine):
         self.windows.append(history[-monitor.model.card.window :].copy())
 
 
-class _Untrained(Model):
-    def __init__(self, card: Card) -> None:
-        self.card = card
-
-
 def run_model(
     task: Task, model: Model, recording: Recording, level: str | None, keep: Sequence[str] = ()
 ) -> Run:
-    card, engine, watched = model.card, _WatchedEngine(), _WatchedModel(task, model, keep)
-    monitor = open_monitor(engine, watched, task.settings(recording) | {"sensitivity": level})
-    events = _run(monitor, recording, rows := RowCount())
+    """`keep` names any further outputs of the graph that the windows should have."""
+    card, engine, rows = model.card, _WatchedEngine(), RowCount()
+    batches: list[Arrays] = []
+
+    def watched(inputs: Arrays) -> Arrays:
+        outputs = model.run(inputs)
+        kept = {name: outputs[name] for name in (*_VERDICT, *keep)}
+        batches.append(kept | task.notes(card, inputs | outputs))
+        return outputs
+
+    monitor = open_monitor(engine, StandIn(card, watched), task.settings(recording) | {"sensitivity": level})
+    alerts, faults = _run(monitor, recording, rows)
     judged = monitor.status.ready and (engine.learned_at is not None or not card.state)
     judged_from = engine.learned_at if card.state and engine.learned_at else recording.start
-    learning = (judged_from if judged else recording.end) - recording.start
-    faults = (event.fault.text for event in events if isinstance(event, Faulted) and event.fault.blinding)
-    end = RunEnd(
-        judged, learning, next(faults, None), rows.blind / max(rows.pushed, 1), monitor.status.detail
+    status = RunStatus(
+        judged=judged,
+        learning=(judged_from if judged else recording.end) - recording.start,
+        fault=next(iter(faults), None),
+        blind=rows.blind / max(rows.pushed, 1),
+        detail=monitor.status.detail,
     )
-    members, classes = len(card.members), len(card.classes)
-    nothing = map(np.zeros, [(0, classes), (0, members, classes), (0, members)])
-    batches = watched.batches or [dict(zip(_VERDICT, nothing, strict=True))]
+    batches = batches or [blank_verdicts(card, 0)]
     arrays = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    windows = _labelled(card, recording, 0, engine.times, arrays)
-    return Run(windows, [event for event in events if isinstance(event, Alert)], end)
+    return Run(_labelled(card, recording, 0, engine.times, arrays), alerts, status)
+
+
+def blank_verdicts(card: Card, count: int) -> Arrays:
+    """Zeros in the shape of a model's outputs for so many windows."""
+    members, classes = len(card.members), len(card.classes)
+    shapes = (count, classes), (count, members, classes), (count, members)
+    return dict(zip(_VERDICT, map(np.zeros, shapes), strict=True))
 
 
 def run_again(task: Task, model: Model, recording: Recording, level: str, earlier: Run) -> Run:
     """At another level. A model that keeps no state is given the same windows, so it need not score them."""
     if model.card.state:
         return run_model(task, model, recording, level)
-    replayed = _Replayed(model.card, earlier.windows)
-    monitor = open_monitor(Engine(), replayed, task.settings(recording) | {"sensitivity": level})
-    alerts = [event for event in _run(monitor, recording) if isinstance(event, Alert)]
-    assert replayed.used == len(earlier.windows)
+    verdicts, used = earlier.windows.only(_VERDICT), 0
+
+    def replay(inputs: Arrays) -> Arrays:
+        nonlocal used
+        start, used = used, used + len(inputs["windows"])
+        return verdicts.take(slice(start, used)).arrays
+
+    settings = task.settings(recording) | {"sensitivity": level}
+    alerts, _ = _run(open_monitor(Engine(), StandIn(model.card, replay), settings), recording)
+    assert used == len(verdicts)
     return earlier._replace(alerts=alerts)
 
 
@@ -133,7 +134,7 @@ def cut(task: Task, card: Card, recording: Recording, number: int, *, strict: bo
     """Every window that the device would score. If `strict`, one that it would not judge is an error."""
     collector = _Collector()
     try:
-        _run(open_monitor(collector, _Untrained(card), task.settings(recording)), recording)
+        _run(open_monitor(collector, StandIn(card), task.settings(recording)), recording)
     except UserError:
         if strict:
             raise
@@ -148,13 +149,17 @@ def _labelled(card: Card, recording: Recording, number: int, times: list[float],
     return Windows(zeros + number, t, label_windows(card, recording, t, arrays) if times else zeros, arrays)
 
 
-def _run(monitor: Monitor, recording: Recording, rows: RowCount | None = None) -> list[Alert | Faulted]:
-    events = run_recording(monitor, recording.blocks(), rows)
+def _run(
+    monitor: Monitor, recording: Recording, rows: RowCount | None = None
+) -> tuple[list[Alert], list[str]]:
+    """The alerts, without their clips, and the text of each fault that blinded the monitor."""
+    alerts, faults = [], []
     try:
-        return [
-            structs.replace(event, clip=None) if isinstance(event, Alert) else event
-            for event in events
-            if isinstance(event, Alert | Faulted)
-        ]
+        for event in run_recording(monitor, recording.blocks(), rows):
+            if isinstance(event, Alert):
+                alerts.append(structs.replace(event, clip=None))
+            elif isinstance(event, Faulted) and event.fault.blinding:
+                faults.append(event.fault.text)
     except CannotJudge as error:
         raise UserError(f"{recording.name}: {error}") from None
+    return alerts, faults

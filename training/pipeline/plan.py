@@ -50,9 +50,8 @@ class Plan(ABC):
                 wanted.kind, self.kinds, sampling=wanted.sampling, seed=seed, **wanted.settings
             )
             usual_name = wanted.kind if wanted.sampling == "original" else f"{wanted.kind}-{wanted.sampling}"
-            members.append(
-                Member(wanted.name or usual_name, learner, wanted.view or self.view_of(wanted.kind))
-            )
+            view = wanted.view or self.view_of(wanted.kind)
+            members.append(Member(wanted.name or usual_name, learner, view))
         self.members = with_unique_names(members)
 
     def new_card(self, **fields: Any) -> Card:
@@ -67,6 +66,7 @@ class Plan(ABC):
         )
 
     def view_of(self, kind: str) -> str:
+        """Which of the front's outputs a kind of member reads, unless the recipe names another."""
         return "features"
 
     @abstractmethod
@@ -96,13 +96,11 @@ class Plan(ABC):
 
     def levels(self, sweep: Sweep) -> dict[str, Level]:
         """Each level's threshold, from the fused scores of windows that the members never saw."""
-        levels, use_events = self.recipe.alarm, self.task.learns_events
-        return {
-            name: Level(
-                max(sweep.for_budgets(levels.of(name), use_events=use_events), levels.floors.get(name, 0.0))
-            )
-            for name in levels.budgets
-        }
+        alarm, levels = self.recipe.alarm, {}
+        for name in alarm.budgets:
+            threshold = sweep.for_budgets(alarm.of(name), use_events=self.task.learns_events)
+            levels[name] = Level(max(threshold, alarm.floors.get(name, 0.0)))
+        return levels
 
 
 def make_plan(task: Task, recipe: Recipe, recordings: Sequence[Recording]) -> Plan:

@@ -53,9 +53,8 @@ def learned_from(model: Model, recordings: Sequence[Recording]) -> Mask:
 
 def kept_from(model: Model, recordings: Sequence[Recording]) -> Mask:
     """Which recordings were held out of its training. An older model's card names their groups."""
-    named = np.isin(
-        [each.group for each in recordings], str(model.card.validation.get("held out")).split(", ")
-    )
+    groups = str(model.card.validation.get("held out", "")).split(", ")
+    named = np.isin([each.group for each in recordings], groups)
     provenance = read_provenance(model.path)
     return named | _recognised(recordings, provenance.held_out) if provenance else named
 

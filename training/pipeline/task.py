@@ -17,7 +17,7 @@ from training.datasets.labels import by_activity, keep_events
 from training.datasets.recording import Recording, Span
 from training.pipeline.recipe import Recipe, WindowRecipe
 from training.pipeline.report.parts import Chart, Line
-from training.pipeline.targets import held_seconds, peak_ages
+from training.pipeline.window_labels import held_seconds, peak_ages
 from training.pipeline.windows import Arrays, Indices, Windows
 
 EARLY, LATE = 1.0, 6.0  # seconds before and after an event in which an alert finds it
@@ -40,9 +40,6 @@ class Period(NamedTuple):
 
     hours: float
     words: str
-
-    def of(self, kind: str) -> str:
-        return f"{self.words} of {kind}" if kind else self.words
 
 
 HOUR = Period(1.0, "an hour")
@@ -111,9 +108,10 @@ class Task:
             for name, values in self.traces(recording.load()).items()
         ]
         if len(lines) > _MOST_LINES:
-            lines = sorted(lines, key=lambda line: -np.square(line.y).sum())[:_MOST_LINES]
-        return Chart("", "seconds from that moment", "", lines, marks=[0.0])
+            lines.sort(key=lambda line: -float(np.linalg.norm(line.y)))
+        return Chart("", "seconds from that moment", "", lines[:_MOST_LINES], marks=[0.0])
 
     def traces(self, block: Block) -> dict[str, Floats]:
+        """The lines of that chart, by name."""
         scaled = (block.samples - block.samples.mean(0)) / (block.samples.std(0) + 1e-12)
         return {f"{name} (standardised)": scaled[:, at] for at, name in enumerate(self.goal.signal.channels)}

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from scipy.special import expit, logit
 
 from firmware_bridge.signals import Floats
+from training.pipeline.counting import Interval, Timeline, alarm_ends, hours_an_alarm
 from training.pipeline.figures import Figures
-from training.pipeline.timeline import AlarmTimes, Timeline, alarm_ends, hours_an_alarm
 from training.pipeline.windows import Mask, Windows
 
 _EDGE = 1e-7  # keeps a logit finite
 _MARGIN = 0.02  # in log-odds, where no event's score shows how much room there is
+_SECOND = 1 / 3600  # in hours; so little time in alarm counts as none
 
 
 class Sweep:
@@ -47,18 +49,17 @@ class Sweep:
         high = logit(np.clip(above.min(), _EDGE, 1 - _EDGE)) if len(above) else low + _MARGIN
         return float(expit((low + high) / 2)) + _EDGE / 10
 
-    def loosest(self, allowed: int, among: Mask | None = None) -> float:
+    def loosest(self, allowed: int, among: Mask) -> float:
         """The score above which some recordings raise at most so many false alarms, and only brief ones."""
-        card, chosen = self.timeline.card, np.ones(len(self.hours), bool) if among is None else among
-        counted = self.normal & chosen[self.windows.recording] & (self.scores > 0)
-        candidates = np.append(np.unique(self.scores[counted])[::-1], 0.0)
-        hours_allowed = allowed * hours_an_alarm(card)
+        counted = self.normal & among[self.windows.recording] & (self.scores > 0)
+        candidates = np.append(np.unique(self.scores[counted])[::-1].astype(float), 0.0)
+        hours_allowed = allowed * hours_an_alarm(self.timeline.card) + _SECOND
 
         def too_many(rank: int) -> bool:
             if rank >= len(candidates) - 1:
                 return True
-            figures = self.costs(float(candidates[rank]), chosen)
-            return figures.false_alarms > allowed or figures.hours_in_alarm > hours_allowed + 1 / 3600
+            figures = self.costs(float(candidates[rank]), among)
+            return figures.false_alarms > allowed or figures.hours_in_alarm > hours_allowed
 
         # From the top and in growing steps, since low thresholds are slow to try.
         low, high = -1, 0
@@ -73,11 +74,10 @@ class Sweep:
         """The false alarms and the time in alarm. Recordings that can have neither are passed over."""
         if threshold not in self._counts:
             task, card = self.timeline.task, self.timeline.card
-            alarms = [AlarmTimes(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))]
+            alarms: list[Interval] = []
             for number in np.flatnonzero(self._highest >= threshold).tolist():
                 own = self.windows.take(slice(*self._bounds[number : number + 2]))
                 t = own.t[task.alerts(card, self.timeline.recordings[number], own, threshold)]
-                alarms.append(AlarmTimes(np.full(len(t), number), t, alarm_ends(card, own, threshold, t)))
-            tally = self.timeline.tally(AlarmTimes(*map(np.concatenate, zip(*alarms, strict=True))))
-            self._counts[threshold] = tally.counts
+                alarms += zip(repeat(number), t.tolist(), alarm_ends(card, own, threshold, t).tolist())
+            self._counts[threshold] = self.timeline.match(alarms).counts
         return Figures.of(self._counts[threshold][among])

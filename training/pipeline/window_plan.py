@@ -24,6 +24,7 @@ _MOST_CLASSES = 100
 _CLIP_COPIES = 100  # a few marked clips have to hold their own among thousands of disguised recordings
 _PLAIN_CLIP_COPIES = 10
 _CLIP_TAIL = 1.5  # seconds: enough that a slower copy still holds the wait after its peak
+_LEAST_HOLDOFF = 2.5  # hops; with less, each of a slow signal's windows would raise its own alert
 
 
 class WindowPlan(Plan):
@@ -61,13 +62,13 @@ class WindowPlan(Plan):
         yield windows
         for number, recording in enumerate(recordings):
             for copy in self._copies(recording, random):
-                made = self.keep_of_copy(
-                    recording, cut(self.task, self.card, copy, number, strict=False), random
-                )
+                made = cut(self.task, self.card, copy, number, strict=False)
+                made = self.keep_of_copy(recording, made, random)
                 t = np.interp(made.t, (copy.start, copy.end), (recording.start, recording.end))
                 yield self.with_views(replace(made, t=t))
 
     def keep_of_copy(self, recording: Recording, windows: Windows, random: np.random.Generator) -> Windows:
+        """Which of a copy's windows are learned from."""
         return windows
 
     def _copies(self, recording: Recording, random: np.random.Generator) -> Iterator[Recording]:
@@ -78,9 +79,8 @@ class WindowPlan(Plan):
             lasts = np.geomspace(card.hop / card.rate / 2, more, count)
             copies = [_prolonged(recording, more, last, random) for last in lasts]
         else:
-            copies = [recording] * (
-                augment.event_copies if card.policy and recording.spans else augment.copies
-            )
+            count = augment.event_copies if card.policy and recording.spans else augment.copies
+            copies = [recording] * count
         return (self.disguise(each, random) if self.disguise else each for each in copies)
 
     def _draft_card(self, recordings: Sequence[Recording], **shape: Any) -> Card:
@@ -95,8 +95,7 @@ class WindowPlan(Plan):
                 levels={name: Level(0.5) for name in alarm.budgets},
                 default=alarm.default,
                 confirm=alarm.confirm,
-                # Otherwise each of a slow signal's windows would alert.
-                holdoff=max(alarm.holdoff, 2.5 * shape["hop"] / shape["rate"]),
+                holdoff=max(alarm.holdoff, _LEAST_HOLDOFF * shape["hop"] / shape["rate"]),
             )
         return self.new_card(classes=classes, policy=policy, **shape)
 
@@ -112,7 +111,7 @@ class WindowPlan(Plan):
                 samples.append(windows["windows"][::stride].copy())
             if sum(map(len, samples)) > 1:
                 return np.concatenate(samples)
-        seconds = (self.card.warmup or self.card.window) / self.card.rate
+        seconds = self.card.first_window / self.card.rate
         raise UserError(
             f"the recordings hold no window to learn from; give ones over {seconds:g} s with motion"
         )

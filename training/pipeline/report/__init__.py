@@ -1,1 +1,1 @@
-"""The self-contained HTML report that `train` and `evaluate` write."""
+"""What is said of a trial: `summary` in the terminal, `as_json` for programs, and `document` as a page."""

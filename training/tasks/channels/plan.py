@@ -17,12 +17,9 @@ from training.tasks.falls.features import RATE as WRIST_RATE
 
 _USUAL_WINDOW = 4.0  # seconds
 _USUAL_ROWS = (32, 512)
-_FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES, _FASTEST = (
-    8,
-    8192,
-    65_536,
-    10_000,
-)  # the last three are a card's limits
+_FEWEST_ROWS = 8
+_MOST_ROWS, _MOST_VALUES, _FASTEST = 8192, 65_536, 10_000  # a card's limits
+_MOST_OF_A_RECORDING = 0.75  # the share of a typical one that a window may take up
 
 
 class ChannelPlan(WindowPlan):
@@ -40,7 +37,7 @@ class ChannelPlan(WindowPlan):
         else:
             typical = np.median([each.end - each.start for each in timed]) * rate
             usual = np.clip(_USUAL_WINDOW * rate, *_USUAL_ROWS)
-            window = int(max(min(usual, 0.75 * typical, most), _FEWEST_ROWS))
+            window = int(max(min(usual, _MOST_OF_A_RECORDING * typical, most), _FEWEST_ROWS))
         hop = round(recipe.hop * rate) if recipe.hop else window // 4
         if not _FEWEST_ROWS <= window <= most or not 1 <= hop <= _MOST_ROWS:
             raise UserError(

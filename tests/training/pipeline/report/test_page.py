@@ -8,9 +8,8 @@ import pytest
 
 from tests.browser import browser, page  # noqa: F401  fixtures
 from tests.harness import need
-from training.pipeline.report.page import write_page
+from training.pipeline.report.page import lay_out, write_page
 from training.pipeline.report.parts import Chart, Line, Section, Table
-from training.pipeline.report.plots import lay_out
 
 NAMES = ["転倒した", "낙상", "गिरना"]
 LONG = "a_folder/with_a_very_long_name_and_no_spaces/" * 2
@@ -107,7 +106,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path):
     name = '"><script>$\\frac$</script>'
     chart = Chart(name, name, name, [Line(name, [0, 1], [0, 1])])
     section = Section(name, name, [Table([name, name], [[name, name]])], [chart])
-    write_page(tmp_path / "page.html", name, name, [section], facts={name: name}, warnings=[name])
+    write_page(tmp_path / "page.html", name, [name], [section], facts={name: name}, warnings=[name])
     html = (tmp_path / "page.html").read_text()
     assert "<script>" not in html
     assert "<h1>&#34;&gt;&lt;script&gt;" in html

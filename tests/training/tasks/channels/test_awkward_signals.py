@@ -8,7 +8,7 @@ from edge import Detector
 from edge.core.events import Reading
 from firmware_bridge.errors import UserError
 from tests.training.samples import run
-from training.pipeline import validation
+from training.pipeline import fitting
 from training.tasks.channels.features import ChannelFeatures
 
 CHANNELS = {
@@ -51,8 +51,8 @@ def test_an_awkward_signal_gives_a_model_or_an_early_refusal(tmp_path, monkeypat
         table = np.column_stack([np.arange(rows) / rate, samples, faulty])
         np.savetxt(tmp_path / f"machine{machine}.csv", table, "%.12g", ",", header=header, comments="")
     (tmp_path / "recipe.toml").write_text("folds = 2" if normal_only else RECIPE)
-    began, fit_members = [], validation.fit_members
-    monkeypatch.setattr(validation, "fit_members", lambda *given: began.append(True) or fit_members(*given))
+    began, fit_members = [], fitting.fit_members
+    monkeypatch.setattr(fitting, "fit_members", lambda *given: began.append(True) or fit_members(*given))
 
     options = ["--recipe", tmp_path / "recipe.toml", *["--normal-only"] * normal_only]
     try:

@@ -12,11 +12,11 @@ from firmware_bridge.simulated.wristband import IMPACT, simulate
 from tests.training.samples import DAY, FALL, recording, run, wristbands
 from training.datasets.recording import Span
 from training.datasets.wrist import DAILY_LIFE
+from training.pipeline.counting import Timeline
 from training.pipeline.plan import make_plan
 from training.pipeline.recipe import MemberRecipe, load_recipe
 from training.pipeline.task import Goal
 from training.pipeline.thresholds import Sweep
-from training.pipeline.timeline import Timeline
 from training.pipeline.windows import Windows
 from training.tasks.falls import FallTask
 

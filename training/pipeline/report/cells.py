@@ -1,4 +1,4 @@
-"""The numbered parts of what was watched, side by side, and how the suspect one has changed."""
+"""A section of the report: each pack's cells side by side, and how the suspect one has changed."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ _MOST_RECORDINGS = 8
 
 
 def side_by_side(trial: Trial) -> Iterator[Section]:
-    latest = {at: (run.detail, "at the end") for at, run in enumerate(trial.runs) if run.detail}
-    for number, _, _, alert in trial.raised():
+    latest = {at: (each.detail, "at the end") for at, each in enumerate(trial.statuses) if each.detail}
+    for number, _, _, alert in trial.alarms[trial.level]:
         if isinstance(alert, PackAlert) and alert.standing:
             latest[number] = alert.standing, "at its last alert"
     suspects_first = sorted(latest, key=lambda number: latest[number][0].suspect is None)

@@ -20,16 +20,12 @@ from training.pipeline.windows import Indices, Mask, Windows
 
 _MARGIN = 60.0  # seconds around each recording on the line, in which its last alerts may come
 
-
-class AlarmTimes(NamedTuple):
-    """Alerts in order of recording and time, and until when each one's scores stayed high."""
-
-    recording: Indices
-    t: Floats
-    until: Floats
+type Interval = tuple[int, float, float]  # a recording's number, and a start and an end on its clock
 
 
 class Matching(NamedTuple):
+    """Which alerts found which events."""
+
     delays: Floats  # for each event, the seconds to its first alert; NaN if it was missed
     finders: Indices  # and that alert's place
     false: Mask  # for each alert
@@ -64,14 +60,14 @@ class Timeline:
         self.moments = np.array(
             [span.start if span.impact is None else span.impact for _, span in self.events]
         )
-        self._reaches = self._stretches(
+        self._reaches = self._placed(
             [(number, *task.reach(card, recordings[number], span)) for number, span in self.events]
         )
         unlabelled = [
             (number, *stretch) for number, each in enumerate(recordings) for stretch in each.unlabelled
         ]
         self._in_events = _Union(self._reaches)
-        self._not_normal = _Union(np.vstack([self._reaches, self._stretches(unlabelled)]))
+        self._not_normal = _Union(np.vstack([self._reaches, self._placed(unlabelled)]))
         everyone = np.arange(len(recordings))
         taken = self._not_normal.length(self._place(everyone, starts + learning), self._place(everyone, ends))
         self.hours: Floats = (seconds * (1 - blind) - learning - taken).clip(0) / 3600
@@ -79,8 +75,10 @@ class Timeline:
     def is_normal(self, recording: Indices, t: Floats) -> Mask:
         return ~self._not_normal.holds(self._place(recording, t))
 
-    def tally(self, alarms: AlarmTimes) -> Matching:
-        at, until = (self._place(alarms.recording, t) for t in (alarms.t, alarms.until))
+    def match(self, alarms: Sequence[Interval]) -> Matching:
+        """Each alarm runs from its alert for as long as its scores stayed high. They come in order."""
+        raised_in = np.array([number for number, _, _ in alarms], np.int64)
+        at, until = self._placed(alarms).T
         finders = np.searchsorted(at, self._reaches[:, 0])
         first = np.append(at, np.inf)[finders]
         found = first <= self._reaches[:, 1]
@@ -98,30 +96,26 @@ class Timeline:
         counts = [
             total(self._owners),
             total(self._owners, found),
-            total(alarms.recording, false),
+            total(raised_in, false),
             self.hours,
-            np.minimum(total(alarms.recording, in_alarm), self.hours),
-            total(alarms.recording, unlabelled),
+            np.minimum(total(raised_in, in_alarm), self.hours),
+            total(raised_in, unlabelled),
         ]
         return Matching(delays, finders, false, unlabelled, np.column_stack(counts))
 
     def event_scores(self, windows: Windows) -> Floats:
         """The highest score within each event's reach."""
         at, scores = self._place(windows.recording, windows.t), windows["scores"][:, 1]
-        starts, stops = (
-            np.searchsorted(at, self._reaches[:, 0]),
-            np.searchsorted(at, self._reaches[:, 1], "right"),
-        )
-        return np.array(
-            [scores[start:stop].max(initial=0.0) for start, stop in zip(starts, stops, strict=True)]
-        )
+        starts = np.searchsorted(at, self._reaches[:, 0])
+        stops = np.searchsorted(at, self._reaches[:, 1], "right")
+        return np.array([scores[slice(*rows)].max(initial=0.0) for rows in zip(starts, stops, strict=True)])
 
     def _place(self, recording: Indices, t: Floats) -> Floats:
         places: Floats = self._offsets[recording] + t.clip(self._earliest[recording], self._latest[recording])
         return places
 
-    def _stretches(self, given: Sequence[tuple[int, float, float]]) -> Floats:
-        numbers, starts, ends = np.array(given, float).reshape(-1, 3).T
+    def _placed(self, intervals: Sequence[Interval]) -> Floats:
+        numbers, starts, ends = np.array(intervals, float).reshape(-1, 3).T
         return np.column_stack([self._place(numbers.astype(int), t) for t in (starts, ends)])
 
 
@@ -143,7 +137,8 @@ class _Union:
     """The time that any of some stretches cover."""
 
     def __init__(self, stretches: Floats) -> None:
-        starts, ends = np.vstack([[-2.0, -1.0], stretches[stretches[:, 0].argsort()]]).T
+        before_all = [-2.0, -1.0]  # so that some stretch has begun at every place on the line
+        starts, ends = np.vstack([before_all, stretches[stretches[:, 0].argsort()]]).T
         self._ends = np.maximum.accumulate(ends)
         self._starts = np.maximum(starts, np.append(-np.inf, self._ends[:-1]))
         self._totals = np.cumsum(self._ends - self._starts)

@@ -4,21 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from training.pipeline.figures import lapse
-from training.pipeline.outcomes import FALSE_ALARM, FOUND, MISS, Outcome, events, outcomes
+from training.pipeline.report.outcomes import FALSE_ALARM, FOUND, MISS, OutcomeRow, events, outcomes
+from training.pipeline.report.words import lapse
 from training.pipeline.trial import Trial
 
-Change = tuple[str, Outcome]  # in words, and the newer model's row if it has one
+type Change = tuple[str, OutcomeRow]  # in words, and the newer model's row if it has one
 
 
-def changes(old: Trial, new: Trial) -> list[Change]:
-    """Alerts count as the same one if they are no further apart than a window or a holdoff."""
-    near = max(
-        max(card.window / card.rate, card.policy.holdoff if card.policy else 0)
-        for card in (old.card, new.card)
-    )
+def changes(old: Trial, new: Trial) -> tuple[str, list[tuple[str, str, str]]]:
+    """A heading, and for each change what it is, in which recording, and when.
+
+    Alerts count as the same one if they are no further apart than a window or a holdoff.
+    """
+    cards = (old.card, new.card)
+    near = max(max(card.window / card.rate, card.policy.holdoff) for card in cards if card.policy)
     found = list(_events(old, new, near))
-    sides: dict[tuple[object, ...], tuple[list[Outcome], list[Outcome]]] = defaultdict(lambda: ([], []))
+    sides: dict[tuple[object, ...], tuple[list[OutcomeRow], list[OutcomeRow]]] = defaultdict(lambda: ([], []))
     for side, trial in enumerate((old, new)):
         for row in outcomes(trial):
             if row.outcome not in (FOUND, MISS):
@@ -26,7 +27,9 @@ def changes(old: Trial, new: Trial) -> list[Change]:
                 sides[row.number, row.outcome, kind][side].append(row)
     for before, after in sides.values():
         found += _alerts(before, after, near)
-    return sorted(found, key=lambda change: (change[1].number, change[1].t))
+    found.sort(key=lambda change: (change[1].number, change[1].t))
+    heading = f"From {old.name} to {new.name}: {len(found) or 'nothing'} changed"
+    return heading, [(words, row.recording, row.when) for words, row in found]
 
 
 def _events(old: Trial, new: Trial, near: float) -> Iterator[Change]:
@@ -37,12 +40,10 @@ def _events(old: Trial, new: Trial, near: float) -> Iterator[Change]:
             yield f"found {_moved(before, after)}", after
 
 
-def _alerts(before: list[Outcome], after: list[Outcome], near: float) -> Iterator[Change]:
+def _alerts(before: list[OutcomeRow], after: list[OutcomeRow], near: float) -> Iterator[Change]:
     """Of one recording and kind. A false alarm at another time is another one; other alerts have moved."""
-    gone, come = (
-        [row for row in mine if all(abs(row.t - other.t) > near for other in theirs)]
-        for mine, theirs in ((before, after), (after, before))
-    )
+    gone = [row for row in before if all(abs(row.t - other.t) > near for other in after)]
+    come = [row for row in after if all(abs(row.t - other.t) > near for other in before)]
     for was, now in zip_longest(gone, come):
         if was and now and was.outcome != FALSE_ALARM:
             yield f"{now.said} {now.severity} comes {_moved(was, now)}", now
@@ -53,5 +54,5 @@ def _alerts(before: list[Outcome], after: list[Outcome], near: float) -> Iterato
             yield f"new {now.outcome}", now
 
 
-def _moved(before: Outcome, after: Outcome) -> str:
+def _moved(before: OutcomeRow, after: OutcomeRow) -> str:
     return f"{lapse(abs(after.t - before.t))} {'later' if after.t > before.t else 'earlier'}"

@@ -10,9 +10,9 @@ from training.datasets.recording import Span
 from training.ensemble.folds import fit_members
 from training.ensemble.fusion import WEIGHTINGS
 from training.ensemble.registry import MEMBERS, SAMPLERS
+from training.pipeline.fitting import Training
 from training.pipeline.recipe import MemberRecipe, load_recipe
 from training.pipeline.task import Goal
-from training.pipeline.validation import Training
 from training.tasks import task_for
 
 KNOCKS = (15, 40, 65)
@@ -25,9 +25,7 @@ TWO = [MemberRecipe(kind="logistic"), MemberRecipe(kind="bayes")]
 
 def fitted(members, recordings=PUMPS, **changes):
     recipe = structs.replace(load_recipe("general"), name="pump", members=tuple(members), **changes)
-    training = Training(task_for(Goal(PUMP, frozenset(["knock"]), "knock")), recipe, recordings)
-    training.fit()
-    return training
+    return Training(task_for(Goal(PUMP, frozenset(["knock"]), "knock")), recipe, recordings)
 
 
 def test_a_groups_labels_have_no_say_in_its_own_scores():
@@ -44,13 +42,13 @@ def test_a_groups_scores_have_no_say_in_its_own_threshold(monkeypatch):
     training, swept = fitted(TWO), []
     choose = training.plan.levels
     monkeypatch.setattr(training.plan, "levels", lambda sweep: swept.append(sweep) or choose(sweep))
-    before = [training.levels(fold)["normal"].threshold for fold in range(3)]
+    before = [training.fusion_and_levels(fold)[1]["normal"].threshold for fold in range(3)]
     assert [set(sweep.windows.recording) for sweep in swept] == [{1, 2}, {0, 2}, {0, 1}]
     assert [sweep.hours[fold] for fold, sweep in enumerate(swept)] == [0, 0, 0]
 
     own = training.scored.recording == 0
     training.scored["raw"][own] = np.random.default_rng(0).dirichlet([1, 1], (own.sum(), 2))
-    after = [training.levels(fold)["normal"].threshold for fold in range(3)]
+    after = [training.fusion_and_levels(fold)[1]["normal"].threshold for fold in range(3)]
     assert [old == new for old, new in zip(before, after, strict=True)] == [True, False, False]
 
 
@@ -58,14 +56,14 @@ def test_the_folds_model_files_give_the_scores_that_thresholds_were_chosen_on(tm
     training = fitted([MemberRecipe(kind="logistic"), MemberRecipe(kind="forest")])
     trial = training.validate(tmp_path)
     assert trial.windows["scores"] == pytest.approx(training.held_out_scores("auto")["scores"], abs=1e-4)
-    assert Model(tmp_path / "fold-1.onnx").card.policy.levels == training.levels(0)
+    assert Model(tmp_path / "fold-1.onnx").card.policy.levels == training.fusion_and_levels(0)[1]
     assert {"auto", *trial.other_fusions} == set(WEIGHTINGS)
 
 
 def test_members_learn_from_a_bounded_sample_that_keeps_the_events(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "training.pipeline.validation.fit_members",
+        "training.pipeline.fitting.fit_members",
         lambda *given: seen.append(given[2]) or fit_members(*given),
     )
     training = fitted(TWO, most_rows=100)
@@ -89,5 +87,5 @@ def test_every_member_and_sampler_can_be_chosen(tmp_path):
         for index, kind in enumerate(dict.fromkeys(["network", "cnn", "gru", *MEMBERS]))
     ]
     trial = fitted(members, PUMPS[:2], costs={"knock": 2}).validate(tmp_path)
-    assert trial.tally().found.all()
+    assert trial.matchings[trial.level].found.all()
     assert len(trial.card.members) == len(MEMBERS) + 2

@@ -5,10 +5,10 @@ from edge.core.card import Card, Gate, Level, Policy
 from firmware_bridge.signals import Block
 from tests.training.samples import PUMP, recording
 from training.datasets.recording import Span
+from training.pipeline.counting import Timeline
 from training.pipeline.figures import Figures, intervals
 from training.pipeline.task import HOUR, Goal, Period
 from training.pipeline.thresholds import Sweep
-from training.pipeline.timeline import AlarmTimes, Timeline
 from training.pipeline.windows import Windows
 from training.tasks.channels import ChannelTask
 
@@ -45,8 +45,7 @@ TIMELINE = Timeline(TwoKinds(Goal(PUMP)), CARD, PEOPLE)
 
 
 def tally(*alarms):
-    numbers, t, until = np.array(alarms, float).T
-    return TIMELINE.tally(AlarmTimes(numbers.astype(int), t, until))
+    return TIMELINE.match(alarms)
 
 
 def sweep(first, second=(), share=1.0):
