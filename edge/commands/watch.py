@@ -1,26 +1,36 @@
 import logging
+import math
 import os
 import signal
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
+from select import select
+from time import monotonic
 from typing import Any, NamedTuple
 
 import click
+from rich.live import Live
 
 from edge.commands.options import broker_options
-from edge.service.systemd import STATE_ROOT
+from edge.service.systemd import STATE_ROOT, Watchdog, notify
 from edge.service.unit import Unit, broker_credentials
 from edge.watch import messages, terminal
-from edge.watch.loop import follow
+from edge.watch.notify.notifier import Notifier
+from edge.watch.notify.recipients import Recipient, open_recipients
 from edge.watch.secrets import read_secrets, secret_file, write_secrets
 from edge.watch.viewer import Viewer
 from edge.watch.web.access import Access
+from edge.watch.web.server import serve
 from firmware_bridge.errors import UserError
 from firmware_bridge.transports.mqtt import Broker, Connection
 
 INSTALLED_URLS = Path("/etc/edgefuse")  # where the service keeps URLs that were given on the command line
+_TICK = 0.25  # seconds that the loop waits for a message, and the least between two drawings of the table
+_QUIET_REDRAW = 2.0  # seconds between drawings while there is no news, for scores and a resized terminal
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+_SECONDS = click.FloatRange(0, 86_400)
+
+log = logging.getLogger("edgefuse")
 
 
 class _Options(NamedTuple):
@@ -45,26 +55,33 @@ class _Options(NamedTuple):
         pem = secret_file(self.https_file, "https_file") if self.https_file else None
         return Access(self.host, token, self.allow_host, pem)
 
-    def url_lists(self) -> tuple[_UrlList, _UrlList]:
-        return _UrlList("notify", self.notify, self.notify_file), _UrlList(
-            "escalate", self.escalate, self.escalate_file
-        )
+    def url_lists(self) -> list[_UrlList]:
+        """Those of the two lists that were given."""
+        first = _UrlList("notify", self.notify, self.notify_file)
+        second = _UrlList("escalate", self.escalate, self.escalate_file)
+        return [each for each in (first, second) if each.typed or each.file]
+
+    def recipients(self) -> list[Recipient]:
+        found = []
+        for each in self.url_lists():
+            found += open_recipients(each.read(), second=each.option == "escalate")
+        return found
 
 
 class _UrlList(NamedTuple):
     option: str
-    typed: tuple[str, ...]
+    typed: tuple[str, ...]  # on the command line
     file: Path | None
 
     @property
     def installed_file(self) -> Path:
-        return (
-            self.file.absolute() if self.file and not self.typed else INSTALLED_URLS / f"{self.option}-urls"
-        )
+        if self.file and not self.typed:
+            return self.file.absolute()
+        return INSTALLED_URLS / f"{self.option}-urls"
 
     def read(self) -> list[str]:
-        filed = read_secrets(self.file, f"{self.option}_file") if self.file else []
-        return list(dict.fromkeys([*self.typed, *filed]))
+        from_file = read_secrets(self.file, f"{self.option}_file") if self.file else []
+        return list(dict.fromkeys([*self.typed, *from_file]))
 
 
 @click.command()
@@ -91,14 +108,14 @@ class _UrlList(NamedTuple):
 @click.option(
     "--escalate-after",
     default=300.0,
-    type=click.FloatRange(0, 86_400),
+    type=_SECONDS,
     metavar="SECONDS",
     help="How long an alarm may go unanswered first (300).",
 )
 @click.option(
     "--offline-after",
     default=10.0,
-    type=click.FloatRange(0, 86_400),
+    type=_SECONDS,
     metavar="SECONDS",
     help="Notify when a node has been offline this long (10).",
 )
@@ -120,41 +137,65 @@ def command(broker: Broker, install: bool, print_only: bool, **values: Any) -> N
         _install(broker, options, print_only)
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format="edgefuse: %(message)s")
+    log.setLevel(logging.INFO)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         _watch(broker, options, stack)
 
 
 def _watch(broker: Broker, options: _Options, stack: ExitStack) -> None:
-    logging.basicConfig(format="edgefuse: %(message)s")
-    (log := logging.getLogger("edgefuse")).setLevel(logging.INFO)
     host, port = broker.address
-    first, second = (each.read() for each in options.url_lists())
+    recipients = options.recipients()
     access = options.access() if options.web else None
+    is_service = bool(access or recipients)
     leaves = ["alert"]
-    if options.web or first or not options.as_json:
+    if is_service or not options.as_json:
         leaves += ["status", "health", "state", "history", "outcome"]
     if options.web:
         leaves += ["clip", "reply"]
     viewer = Viewer(Connection(broker, subscriptions=messages.subscriptions(*leaves)))
-    notifier = redraw = None
-    if first:
-        from edge.watch.notify.notifier import Notifier, NotifyPlan
-
+    notifier = table = None
+    if recipients:
         home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
         folder = options.state_dir or home / "edgefuse-watch" / f"{host}-{port}"
-        plan = NotifyPlan(first, second, options.escalate_after, options.offline_after)
-        notifier = stack.enter_context(Notifier(broker, viewer.fleet, plan, folder))
+        delays = options.escalate_after, options.offline_after
+        notifier = stack.enter_context(Notifier(broker, viewer.fleet, recipients, folder, *delays))
     if access:
-        from edge.watch.web.server import serve
-
         log.info("the page is at %s", stack.enter_context(serve(viewer, notifier, access, options.port)))
     stack.enter_context(viewer.connection)
-    serving = options.web or notifier is not None
-    if not serving and not options.as_json and (live := terminal.live_table(viewer.fleet, f"{host}:{port}")):
-        redraw = stack.enter_context(live).refresh
-    render = terminal.json_line if options.as_json else terminal.text_line
-    on_change = (lambda _: None) if redraw else partial(terminal.print_line, render)
-    follow(viewer, notifier, on_change=on_change, redraw=redraw, wait_for_broker=serving)
+    if not is_service and not options.as_json and terminal.can_redraw():
+        table = stack.enter_context(terminal.live_table(viewer.fleet, f"{host}:{port}"))
+    _follow(viewer, notifier, table, as_json=options.as_json, wait_for_broker=is_service)
+
+
+def _follow(
+    viewer: Viewer, notifier: Notifier | None, table: Live | None, *, as_json: bool, wait_for_broker: bool
+) -> None:
+    """Run until interrupted. Unless `wait_for_broker`, a broker that is away at the start is an error."""
+    connections = [each.connection for each in (viewer, notifier) if each]
+    watchdog, last_problem = Watchdog(), viewer.fleet.problem
+    drawn_version, drawn_at = -1, -math.inf
+    notify("READY=1")
+    while all(connection.alive for connection in connections):
+        select(connections, [], [], _TICK)
+        now = monotonic()
+        watchdog.feed(now)
+        changes = viewer.receive(now)
+        if notifier:
+            notifier.step(changes, now)
+        if (problem := viewer.fleet.problem) != last_problem:
+            if problem and not wait_for_broker:
+                raise UserError(problem)
+            wait_for_broker, last_problem = True, problem
+            if not table:
+                log.info("%s", problem or "connected, and watching")
+        if not table:
+            for change in changes:
+                terminal.print_change(change, as_json=as_json)
+        elif now - drawn_at >= (_QUIET_REDRAW if viewer.version == drawn_version else _TICK):
+            drawn_version, drawn_at = viewer.version, now
+            table.refresh()
+    raise UserError("the connection to the broker has stopped working; start this again")
 
 
 def _install(broker: Broker, options: _Options, print_only: bool) -> None:
@@ -172,13 +213,9 @@ def _install(broker: Broker, options: _Options, print_only: bool) -> None:
         credentials |= {name: path.absolute() for name, path in files.items() if path}
         arguments += ["--web", "--host", options.host, "--port", str(options.port)]
         arguments += [f"--allow-host={name}" for name in options.allow_host]
-    lists = [each for each in options.url_lists() if each.typed or each.file]
-    if lists:
-        from edge.watch.notify.recipients import open_recipients
-
-        for each in lists:
-            open_recipients(each.read(), second=each.option == "escalate")
-            credentials[f"{each.option}_file"] = each.installed_file
+    lists = options.url_lists()
+    if options.recipients():
+        credentials |= {f"{each.option}_file": each.installed_file for each in lists}
         arguments += ["--escalate-after", f"{options.escalate_after:g}"] if len(lists) > 1 else []
         arguments += ["--offline-after", f"{options.offline_after:g}", "--state-dir", state]
     elif not options.web:

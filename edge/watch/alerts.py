@@ -1,23 +1,27 @@
 """The alerts of every node, and what became of each, in capped memory.
 
-An outcome is only ever the device's own word. An alert is open from when it is heard of until a record gives
-its outcome, or until its stream's state no longer lists it. In that second case it is past, and its record
-still says "open", which is shown as "closed, and the device has not said how".
+- An alert is open from when it is first heard of.
+- It becomes past when a record gives its outcome. An outcome is only ever the device's own word.
+- It also becomes past when its stream's state no longer lists it. Its record then still says "open", which is
+  shown as "Closed; the device has not said how", and it opens again if a later state lists it.
+- An outcome is never undone by a late copy of the alert, except that one which a mute held opens when it is
+  raised.
 """
 
 import heapq
-from collections.abc import Iterator
+from typing import get_args
 
+from edge.core.card import Severity
 from edge.service.topics import HELP, AlertMessage, Record, StreamState, timestamp
 
 MAX_PAST = 1000
 MAX_OPEN_STREAMS = 10_000
 MAX_OPEN_EACH = 64  # a device keeps far fewer open, so only a faulty publisher reaches this
 
-SEVERITIES = ("info", "warning", "critical")
+_SEVERITIES = get_args(Severity)
 
-StreamKey = tuple[str, str]  # node, stream
-AlertKey = tuple[str, str, str]  # node, stream, id
+type StreamKey = tuple[str, str]  # node, stream
+type AlertKey = tuple[str, str, str]  # node, stream, id
 
 
 def key_of(alert: AlertMessage) -> AlertKey:
@@ -36,7 +40,7 @@ class AlertLog:
 
     def gravest_open(self) -> list[Record]:
         """Every open alert, the gravest first, and then the one that has waited longest."""
-        return sorted(self._open_records(), key=_urgency)
+        return sorted((record for records in self.open.values() for record in records.values()), key=_urgency)
 
     def newest_past(self) -> list[Record]:
         return sorted(self.past.values(), key=time_of, reverse=True)
@@ -45,20 +49,21 @@ class AlertLog:
         record = self._find(alert)
         if record is None:
             alert.time = alert.time or timestamp()
-            self._file(Record(alert=alert, outcome="sent" if alert.test else "open"))
+            self._place(Record(alert=alert, outcome="sent" if alert.test else "open"))
             return
         _merge(record, alert)
         if record.outcome == "held":
             record.outcome = "open"
-            self._file(record)
+            self._place(record)
 
     def on_record(self, record: Record) -> bool:
         """Returns whether it told of a new outcome."""
         known = self._find(record.alert)
         if known is None:
-            if record.outcome != "open" and "" < time_of(record) <= self._forgotten_until[_is_minor(record)]:
+            was_forgotten = "" < time_of(record) <= self._forgotten_until[_is_minor(record)]
+            if record.outcome != "open" and was_forgotten:
                 return False
-            self._file(record)
+            self._place(record)
             return record.outcome != "open"
         known.clip = record.clip
         if record.outcome == "open":  # the history lags, so it reopens nothing
@@ -66,29 +71,27 @@ class AlertLog:
             return False
         _merge(known, record.alert)
         record.alert = known.alert
-        self._file(record)
+        self._place(record)
         return record != known
 
     def on_state(self, key: StreamKey, state: StreamState | None) -> None:
         """None stands for a stream that has been removed."""
         alarms = alarms_in(state) if state else []
-        listed = {*(state.open_ids if state else ()), *(alarm.id for alarm in alarms)}
+        listed = {alarm.id for alarm in alarms}.union(state.open_ids if state else ())
         for alarm in alarms:
             self.on_alert(alarm)
         for alert_id in listed:
             if (record := self.past.get((*key, alert_id))) and record.outcome == "open":
-                self._file(record)
+                self._place(record)
         for record in list(self.open.get(key, {}).values()):
             if record.alert.id not in listed:
                 self._close(record)
 
-    def _open_records(self) -> Iterator[Record]:
-        return (record for records in self.open.values() for record in records.values())
-
     def _find(self, alert: AlertMessage) -> Record | None:
         return self.open.get((alert.node, alert.stream), {}).get(alert.id) or self.past.get(key_of(alert))
 
-    def _file(self, record: Record) -> None:
+    def _place(self, record: Record) -> None:
+        """Put a record among the open or the past ones, as its outcome says."""
         alert = record.alert
         if record.outcome != "open":
             self._close(record)
@@ -118,8 +121,8 @@ class AlertLog:
         If most are minor, those go, so that one outage of a fleet cannot push out its alarms.
         """
         minor = 2 * sum(map(_is_minor, self.past.values())) > len(self.past)
-        crowd = (record for record in self.past.values() if _is_minor(record) == minor)
-        for old in heapq.nsmallest(MAX_PAST // 5, crowd, time_of):
+        candidates = (record for record in self.past.values() if _is_minor(record) == minor)
+        for old in heapq.nsmallest(MAX_PAST // 5, candidates, time_of):
             del self.past[key_of(old.alert)]
             self._forgotten_until[minor] = time_of(old)
 
@@ -143,5 +146,5 @@ def _is_minor(record: Record) -> bool:
 def _urgency(record: Record) -> tuple[int, bool, bool, bool, str]:
     """A call for help is certain, and a wearer who is being asked may yet answer."""
     alert = record.alert
-    grave = SEVERITIES.index(alert.severity)
-    return -grave, alert.kind != HELP, alert.is_notice, alert.wearer == "asking", time_of(record)
+    gravity = _SEVERITIES.index(alert.severity)
+    return -gravity, alert.kind != HELP, alert.is_notice, alert.wearer == "asking", time_of(record)

@@ -1,26 +1,29 @@
 """What needs a person's attention, the gravest first. The page and the terminal both lead with it.
 
-A stream has one condition, the first in `CONDITIONS` that holds. The banner is green only when every stream
-is `ok`, every node has proved that it runs, no alert is open, and notifications are getting through.
+A stream can have several concerns. Its condition is the gravest of them, in the order of `CONDITIONS`.
+The banner is green only when the broker is connected, every stream is `ok`, every node has proved that it
+runs, no alert is open, and notifications are getting through.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from edge.service.topics import AlertMessage
+from edge.text import counted
 from edge.watch.fleet import FleetState, WatchedStream
 from edge.watch.nodes import WatchedNode
 from edge.watch.wording import alert_title, fault_text, kind_title
 
-Colour = Literal["bad", "warn", "busy", "none", "good"]
+type Colour = Literal["bad", "warn", "busy", "none", "good"]
 
 
 class Condition(NamedTuple):
     word: str
     colour: Colour
-    plural: str  # follows "3 streams"
+    plural: str  # follows "4 streams"; empty if the banner tells of it by alert or by node
 
 
 CONDITIONS = {
@@ -38,7 +41,7 @@ CONDITIONS = {
     "ok": Condition("OK", "good", ""),
 }
 _MOST_NAMED = 3  # streams with one condition; more are only counted
-_RANKS = {name: rank for rank, name in enumerate(CONDITIONS)}
+RANKS = {name: rank for rank, name in enumerate(CONDITIONS)}
 
 
 class Concern(Struct, omit_defaults=True):
@@ -50,18 +53,16 @@ class Concern(Struct, omit_defaults=True):
     until: str | None = None
 
 
-Groups = dict[str, list[WatchedStream]]
+class Assessment(Struct):
+    stream: WatchedStream
+    condition: str
+    concerns: list[Concern]
 
 
-def stream_name(stream: WatchedStream) -> str:
-    return stream.state.display_name or f"{stream.node}/{stream.name}"
-
-
-def by_condition(fleet: FleetState) -> Groups:
-    groups: Groups = {name: [] for name in CONDITIONS}
-    for stream in fleet.streams.values():
-        groups[_condition(stream, fleet.nodes.get(stream.node))].append(stream)
-    return groups
+def assess_streams(fleet: FleetState) -> list[Assessment]:
+    """Every stream, the gravest first."""
+    found = [_assess(stream, fleet.nodes.get(stream.node)) for stream in fleet.streams.values()]
+    return sorted(found, key=_rank)
 
 
 def nodes_by_urgency(fleet: FleetState) -> list[WatchedNode]:
@@ -70,9 +71,44 @@ def nodes_by_urgency(fleet: FleetState) -> list[WatchedNode]:
     )
 
 
-def stream_concerns(stream: WatchedStream, node: WatchedNode | None) -> list[Concern]:
+def banner(fleet: FleetState, streams: list[Assessment], failing_phones: Sequence[str] = ()) -> list[Concern]:
+    """When nothing is amiss it says so, or is empty if there is no connection by which to know that."""
+    found = _alarm_concerns(fleet) + _node_concerns(fleet) + _listed_or_counted(streams)
+    if failing_phones:
+        found.append(Concern("fault", f"Notifications are not reaching {', '.join(failing_phones)}"))
+    if not streams:
+        found.append(Concern("checking", "Waiting for a device"))
+    if not found and fleet.alerts.open:
+        found.append(Concern("warning", alert_title(fleet.alerts.gravest_open()[0].alert)))
+    if not found and not fleet.problem:
+        found.append(Concern("ok", "All quiet"))
+    return sorted(found, key=_rank)
+
+
+def unwatched_text(fleet: FleetState, node: str) -> str:
+    names = [stream.title for stream in fleet.streams.values() if stream.node == node]
+    return f"Nothing is watching {' or '.join(names) if 0 < len(names) <= _MOST_NAMED else 'its streams'}"
+
+
+def _rank(item: Concern | Assessment) -> int:
+    return RANKS[item.condition]
+
+
+def _assess(stream: WatchedStream, node: WatchedNode | None) -> Assessment:
+    concerns = _stream_concerns(stream, node)
+    # An alarm and an unproven node have no concern here, because the banner tells of each in its own way.
+    gravest = "ok" if node and node.presence == "online" else "checking"
+    if stream.state.alarm:
+        gravest = _alarm_condition(stream.state.alarm)
+    for concern in concerns:
+        if RANKS[concern.condition] < RANKS[gravest]:
+            gravest = concern.condition
+    return Assessment(stream, gravest, concerns)
+
+
+def _stream_concerns(stream: WatchedStream, node: WatchedNode | None) -> list[Concern]:
     """Everything that is amiss with one stream, apart from the alarms that are listed as alerts."""
-    state, name, found = stream.state, stream_name(stream), []
+    state, name, found = stream.state, stream.title, []
     if state.state == "alarm" and not state.alarm:
         found.append(Concern("critical", f"{name} has an alarm"))
     if state.past_limit:
@@ -83,10 +119,9 @@ def stream_concerns(stream: WatchedStream, node: WatchedNode | None) -> list[Con
     if (state.fault or state.state == "fault") and state.fault_code != "past_limit":
         found.append(Concern("fault", fault_text(name, state.device, state.fault_code), state.fault_since))
     if state.muted_until:
-        held = {0: "", 1: ", with 1 alert held back,"}.get(
-            state.held, f", with {state.held} alerts held back,"
-        )
+        held = f", with {counted(state.held, 'alert')} held back," if state.held else ""
         found.append(Concern("muted", f"{name} is muted{held}", until=state.muted_until))
+    # Answering its alarm does not mend a cell.
     if state.standing and state.standing.suspect is not None and not state.alarm:
         found.append(Concern("suspect", f"Cell {state.standing.suspect} of {name} still looks faulty"))
     if state.band_battery_low:
@@ -101,60 +136,29 @@ def stream_concerns(stream: WatchedStream, node: WatchedNode | None) -> list[Con
     return found
 
 
-def banner(fleet: FleetState, groups: Groups, failing_phones: Iterable[str] = ()) -> list[Concern]:
-    """Never empty: when nothing is amiss, it says so."""
-    found = _alarm_concerns(fleet) + _node_concerns(fleet)
-    others: dict[str, list[Concern]] = defaultdict(list)
-    for stream in (stream for name, group in groups.items() if name != "ok" for stream in group):
-        for concern in stream_concerns(stream, fleet.nodes.get(stream.node)):
-            others[concern.condition].append(concern)
-    for name, concerns in others.items():
+def _listed_or_counted(streams: list[Assessment]) -> list[Concern]:
+    by_condition = defaultdict(list)
+    for stream in streams:
+        for concern in stream.concerns:
+            by_condition[concern.condition].append(concern)
+    found = []
+    for name, concerns in by_condition.items():
         if plural := CONDITIONS[name].plural:
-            counted = Concern(name, f"{len(concerns):,} streams {plural}")
-            found += concerns if len(concerns) <= _MOST_NAMED else [counted]
-    if failing := list(failing_phones):
-        found.append(Concern("fault", f"Notifications are not reaching {', '.join(failing)}"))
-    if not fleet.streams:
-        found.append(Concern("checking", "Waiting for a device"))
-    if not found and fleet.alerts.open:
-        found.append(Concern("warning", alert_title(fleet.alerts.gravest_open()[0].alert)))
-    return sorted(found, key=lambda concern: _RANKS[concern.condition]) or [Concern("ok", "All quiet")]
+            total = Concern(name, f"{len(concerns):,} streams {plural}")
+            found += concerns if len(concerns) <= _MOST_NAMED else [total]
+    return found
 
 
-def unwatched_text(fleet: FleetState, node: str) -> str:
-    names = [stream_name(stream) for stream in fleet.streams.values() if stream.node == node]
-    return f"Nothing is watching {' or '.join(names) if 0 < len(names) <= _MOST_NAMED else 'its streams'}"
-
-
-def _condition(stream: WatchedStream, node: WatchedNode | None) -> str:
-    state = stream.state
-    if state.state == "alarm" and (state.alarm is None or state.alarm.severity == "critical"):
-        return "critical"
-    if state.past_limit:
-        return "past_limit"
-    if state.state == "alarm":
-        return "warning"
-    if node and node.is_down:
-        return "offline"
-    if state.state == "fault":
-        return "fault"
-    if state.muted_until:
-        return "muted"
-    if state.standing and state.standing.suspect is not None:  # answering its alarm does not mend a cell
-        return "suspect"
-    if state.band_battery_low:
-        return "low_battery"
-    return state.state if node and node.presence == "online" and not stream.is_outdated(node) else "checking"
+def _alarm_condition(alarm: AlertMessage) -> str:
+    return "critical" if alarm.severity == "critical" else "warning"
 
 
 def _alarm_concerns(fleet: FleetState) -> list[Concern]:
     alarms = [record.alert for record in fleet.alerts.gravest_open() if not record.alert.is_notice]
     if not alarms:
         return []
-    more = {1: "", 2: ", and 1 more alarm"}.get(len(alarms), f", and {len(alarms) - 1:,} more alarms")
-    return [
-        Concern("critical" if alarms[0].severity == "critical" else "warning", alert_title(alarms[0]) + more)
-    ]
+    more = f", and {counted(len(alarms) - 1, 'more alarm')}" if len(alarms) > 1 else ""
+    return [Concern(_alarm_condition(alarms[0]), alert_title(alarms[0]) + more)]
 
 
 def _node_concerns(fleet: FleetState) -> list[Concern]:

@@ -27,7 +27,12 @@ class WatchedStream(Struct):
     heard: float = 0.0  # when the state came
     trace: array[float] = field(default_factory=lambda: array("d"))  # time, score, time, score...
 
+    @property
+    def title(self) -> str:
+        return self.state.display_name or f"{self.node}/{self.name}"
+
     def is_outdated(self, node: WatchedNode | None) -> bool:
+        """Whether its state is from before its node went, and the node has only just come back."""
         return node is not None and node.back_at is not None and self.heard < node.back_at
 
     def add_score(self, score: float | None) -> None:
@@ -45,11 +50,10 @@ class FleetState:
         self.streams: dict[StreamKey, WatchedStream] = {}
         self.alerts = AlertLog()
         self.clips: dict[AlertKey, bytes] = {}  # as JSON, which is several times smaller than the lists
-        self._clip_bytes = 0
         self._seen = SeenAlerts()
 
     def apply(self, update: Update, now: float) -> list[Update]:
-        """Take a message, and return what a person would call the changes in it."""
+        """Take a message, and return the changes that are worth telling a person. A new score is not one."""
         key, changed = (update.node, update.stream), False
         match update.content:
             case AlertMessage() as alert:
@@ -64,13 +68,13 @@ class FleetState:
                 changed = self._apply_state(key, state, now)
             case Clip() as clip:
                 self._keep_clip((*key, clip.id), msgspec.json.encode(clip))
-            case NodeStatus() | Heartbeat() as sign:
+            case NodeStatus() | Heartbeat() as report:
                 node = self._node(update.node, now)
                 before = node.presence
-                if isinstance(sign, Heartbeat):
-                    node.on_heartbeat(sign, now, live=not update.retained)
+                if isinstance(report, Heartbeat):
+                    node.on_heartbeat(report, now, live=not update.retained)
                 else:
-                    node.on_status(sign.online, now, live=not update.retained)
+                    node.on_status(report.online, now, live=not update.retained)
                 return self._presence_change(node, before)
             case None if update.stream:
                 self.streams.pop(key, None)
@@ -81,8 +85,10 @@ class FleetState:
 
     def tick(self, now: float) -> list[Update]:
         """Let time pass, and return the nodes that have fallen silent."""
+        if self.problem:  # no heartbeat can arrive, and that is not the nodes' fault
+            return []
         changes = []
-        for node in () if self.problem else self.nodes.values():
+        for node in self.nodes.values():
             before = node.presence
             node.tick(now)
             changes += self._presence_change(node, before)
@@ -108,8 +114,8 @@ class FleetState:
     def _node(self, name: str, now: float) -> WatchedNode:
         if name not in self.nodes:
             if len(self.nodes) >= MAX_NODES:
-                calm = (key for key, node in self.nodes.items() if not node.is_down)
-                del self.nodes[next(chain(calm, self.nodes))]
+                running = (key for key, node in self.nodes.items() if not node.is_down)
+                del self.nodes[next(chain(running, self.nodes))]
             self.nodes[name] = WatchedNode(name, now)
         return self.nodes[name]
 
@@ -118,8 +124,8 @@ class FleetState:
         changed = stream is None or _reported_fields(stream.state) != _reported_fields(state)
         if stream is None:
             if len(self.streams) >= MAX_STREAMS:
-                calm = (key for key, other in self.streams.items() if not other.state.alarm)
-                del self.streams[next(chain(calm, self.streams))]
+                without_alarm = (key for key, other in self.streams.items() if not other.state.alarm)
+                del self.streams[next(chain(without_alarm, self.streams))]
             stream = self.streams[key] = WatchedStream(*key, state)
         stream.state, stream.heard = state, now
         stream.add_score(None if self._node(stream.node, now).is_down else state.score)
@@ -128,10 +134,10 @@ class FleetState:
 
     def _keep_clip(self, key: AlertKey, clip: bytes) -> None:
         """A retained clip can come before its alert, so clips are kept on their own."""
-        self._clip_bytes += len(clip) - len(self.clips.pop(key, b""))
+        self.clips.pop(key, None)  # so that it counts as the newest
         self.clips[key] = clip
-        while self._clip_bytes > MAX_CLIP_BYTES or len(self.clips) > MAX_CLIPS:
-            self._clip_bytes -= len(self.clips.pop(next(iter(self.clips))))
+        while len(self.clips) > MAX_CLIPS or sum(map(len, self.clips.values())) > MAX_CLIP_BYTES:
+            del self.clips[next(iter(self.clips))]
 
 
 def _reported_fields(state: StreamState) -> tuple[object, ...]:

@@ -1,11 +1,12 @@
 """The fleet in a terminal: a live table, or lines for a log or a pipe."""
 
+import heapq
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections import Counter
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain
 
 import msgspec
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -16,12 +17,12 @@ from rich.text import Text
 from edge.service.topics import AlertMessage, Record, StreamState
 from edge.watch.concerns import (
     CONDITIONS,
+    RANKS,
+    Assessment,
     Concern,
-    Groups,
+    assess_streams,
     banner,
-    by_condition,
     nodes_by_urgency,
-    stream_name,
 )
 from edge.watch.fleet import FleetState, WatchedStream
 from edge.watch.messages import NodeStatus, Update
@@ -33,33 +34,33 @@ _PRESENCE_STYLES = {"online": "green", "checking": "dim", "silent": "yellow", "o
 _BARS = "▁▂▃▄▅▆▇█"
 _TRACE_WIDTH = 12
 _MOST_NODES = 20
+_WIDE = 70  # columns, from which there is room for a trace
+_FRAME_LINES = 5  # two blank lines, two tables' headers, and "and 3 more"
 
 
-def print_line(render: Callable[[Update], str | None], update: Update) -> None:
-    if line := render(update):
+def print_change(update: Update, *, as_json: bool) -> None:
+    if line := json_line(update) if as_json else text_line(update):
         sys.stdout.buffer.write(f"{line}\n".encode(sys.stdout.encoding, "replace"))
         sys.stdout.buffer.flush()
 
 
-def live_table(fleet: FleetState, broker: str) -> Live | None:
-    """None unless the output is a terminal that can be redrawn."""
-    console = Console()
-    if not sys.stdout.isatty() or console.is_dumb_terminal:
-        return None
-    return Live(LiveTable(fleet, broker), console=console, screen=True, auto_refresh=False)
+def can_redraw() -> bool:
+    return sys.stdout.isatty() and not Console().is_dumb_terminal
+
+
+def live_table(fleet: FleetState, broker: str) -> Live:
+    return Live(LiveTable(fleet, broker), screen=True, auto_refresh=False)
 
 
 def json_line(update: Update) -> str | None:
     """An alert with every field that it came with, as one line of ASCII."""
     if not isinstance(update.content, AlertMessage):
         return None
+    source = {"node": update.node, "stream": update.stream}
     try:
-        fields = msgspec.json.decode(update.payload)
-        return json.dumps({**fields, "node": update.node, "stream": update.stream})
+        return json.dumps(msgspec.json.decode(update.payload) | source)
     except ValueError, RecursionError:  # in a field that was skipped when the alert was read
-        return json.dumps(
-            {**msgspec.to_builtins(update.content), "node": update.node, "stream": update.stream}
-        )
+        return json.dumps(msgspec.to_builtins(update.content) | source)
 
 
 def text_line(update: Update) -> str | None:
@@ -87,13 +88,13 @@ class LiveTable:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         fleet = self._fleet
-        groups = by_condition(fleet)
-        head = self._head(groups)
-        room = options.size.height - sum(len(console.render_lines(part)) for part in head) - 5
-        streams_room = min(len(fleet.streams), room - max(room // 3, 1))
+        assessed = assess_streams(fleet)
+        head = self._head(assessed)
+        room = options.size.height - sum(len(console.render_lines(part)) for part in head) - _FRAME_LINES
+        streams_room = min(len(assessed), room - max(room // 3, 1))  # a third is kept for alerts
         alerts = self._alerts(max(room - streams_room, 1))
         alerts_shown = alerts.row_count if isinstance(alerts, Table) else 0
-        streams = self._streams(groups, max(room - alerts_shown, 1), wide=options.max_width >= 70)
+        streams = self._streams(assessed, max(room - alerts_shown, 1), wide=options.max_width >= _WIDE)
         whole = Group(*head, Text(), streams, Text(), alerts)
         lines = console.render_lines(whole, options.reset_height(), new_lines=True)
         if len(lines) <= options.size.height:
@@ -104,21 +105,17 @@ class LiveTable:
                 table.columns[-1].no_wrap = True
         yield whole
 
-    def _head(self, groups: Groups) -> list[RenderableType]:
+    def _head(self, streams: list[Assessment]) -> list[RenderableType]:
         fleet = self._fleet
         title = Text.assemble(("edgefuse", "bold"), (f"  {self._broker}  ", "dim"), no_wrap=True)
-        for name, condition in CONDITIONS.items():
-            if groups[name]:
-                title.append(f" {len(groups[name])} {condition.word.lower()} ", _STYLES[condition.colour])
+        for condition, number in Counter(each.condition for each in streams).items():
+            title.append(f" {number} {CONDITIONS[condition].word.lower()} ", _style(condition))
         if fleet.ignored:
             title.append(f" {fleet.ignored} messages ignored", "dim")
-        concerns = [
-            concern for concern in banner(fleet, groups) if not fleet.problem or concern.condition != "ok"
-        ]
         lines: list[RenderableType] = [title]
         if fleet.problem:
             lines.append(Text(f" Not live: {fleet.problem} ", "black on yellow"))
-        if concerns:
+        if concerns := banner(fleet, streams):
             lines.append(Text(". ", no_wrap=True, overflow="ellipsis").join(map(_sentence, concerns)))
         if fleet.nodes:
             nodes = Text.assemble(("Nodes ", "dim"), no_wrap=True, overflow="ellipsis")
@@ -127,14 +124,12 @@ class LiveTable:
             lines.append(nodes)
         return lines
 
-    def _streams(self, groups: Groups, limit: int, *, wide: bool) -> RenderableType:
-        if not self._fleet.streams:
+    def _streams(self, streams: list[Assessment], limit: int, *, wide: bool) -> RenderableType:
+        if not streams:
             return Text("No streams yet. They appear when `edgefuse run` connects to this broker.", "dim")
         table = _table("Stream", "State", "Score", "Detail")
-        ranked = (
-            (name, stream) for name, group in groups.items() for stream in sorted(group, key=stream_name)
-        )
-        for name, stream in islice(ranked, limit):
+        for each in heapq.nsmallest(limit, streams, lambda each: (RANKS[each.condition], each.stream.title)):
+            stream = each.stream
             state, is_down = stream.state, self._fleet.is_down(stream.node)
             score = Text("" if state.score is None or is_down else f"{state.score:.2f}")
             if wide and score:
@@ -142,34 +137,37 @@ class LiveTable:
             detail = _detail(state, live=not is_down)
             if is_down:
                 detail = f"node offline; {detail}" if state.alarm else "node offline: nothing is watched"
-            word = Text.assemble((CONDITIONS[name].word.lower(), _STYLES[CONDITIONS[name].colour]))
-            table.add_row(Text(stream_name(stream)), word, score, Text(detail))
-        if (hidden := len(self._fleet.streams) - limit) > 0:
+            word = Text.assemble((CONDITIONS[each.condition].word.lower(), _style(each.condition)))
+            table.add_row(Text(stream.title), word, score, Text(detail))
+        if (hidden := len(streams) - limit) > 0:
             table.add_row(Text(f"and {hidden} more", "dim"))
         return table
 
     def _alerts(self, limit: int) -> RenderableType:
         log = self._fleet.alerts
-        rows: list[tuple[AlertMessage, str | None]] = [
-            (record.alert, None) for record in log.gravest_open()[:limit]
-        ]
-        rows += [(record.alert, outcome_text(record)) for record in log.newest_past()[:limit]]
-        if not rows:
+        opened = log.gravest_open()
+        records = (opened + log.newest_past())[:limit]
+        if not records:
             return Text("No device has told of an alert. Ctrl-C quits.", "dim")
         table = _table("Time", "Stream", "Alert", "Outcome and reason")
-        for alert, outcome in rows[:limit]:
+        for row, record in enumerate(records):
+            alert, is_open = record.alert, row < len(opened)
             kind = Text.assemble((alert.kind, _SEVERITY_STYLES[alert.severity]))
-            live = not outcome and not self._fleet.is_down(alert.node)
-            word = (outcome, "dim") if outcome else ("open", _STYLES["bad"])
+            live = is_open and not self._fleet.is_down(alert.node)
+            word = ("open", _STYLES["bad"]) if is_open else (outcome_text(record), "dim")
             told = Text.assemble(word, ": ", _reason(alert, live=live))
             table.add_row(Text(local_time(alert.time)), Text(alert_name(alert)), kind, told)
         return table
 
 
+def _style(condition: str) -> str:
+    return _STYLES[CONDITIONS[condition].colour]
+
+
 def _sentence(concern: Concern) -> Text:
     since = f" since {local_time(concern.since)}" if concern.since else ""
     until = f" until {local_time(concern.until)}" if concern.until else ""
-    return Text(concern.text + since + until, _STYLES[CONDITIONS[concern.condition].colour])
+    return Text(concern.text + since + until, _style(concern.condition))
 
 
 def _reason(alert: AlertMessage, *, live: bool) -> str:
@@ -191,16 +189,18 @@ def _sparkline(stream: WatchedStream) -> str:
 
 
 def _detail(state: StreamState, *, live: bool = True) -> str:
-    parts = [
-        state.alarm and f"{state.alarm.kind} at {local_time(state.alarm.time)}".removesuffix(" at "),
-        state.open_alarms > 1 and f"{state.open_alarms} open",
-        state.alarm and " ".join(alert_news(state.alarm, state.device, live=live)),
-        state.fault,
-        state.learning is not None and f"{state.learning:.0%} learned",
-        state.muted_until and f"muted until {local_time(state.muted_until)}",
-        state.held > 0 and f"{state.held} held back",
-        state.band_battery is not None and f"battery {state.band_battery}%",
-        *state.notes,
-        state.label,
-    ]
-    return "; ".join(part for part in parts if isinstance(part, str) and part)
+    parts = []
+    if alarm := state.alarm:
+        parts.append(f"{alarm.kind} at {local_time(alarm.time)}" if alarm.time else alarm.kind)
+        parts.append(f"{state.open_alarms} open" if state.open_alarms > 1 else "")
+        parts.append(" ".join(alert_news(alarm, state.device, live=live)))
+    parts.append(state.fault or "")
+    if state.learning is not None:
+        parts.append(f"{state.learning:.0%} learned")
+    if state.muted_until:
+        parts.append(f"muted until {local_time(state.muted_until)}")
+    if state.held > 0:
+        parts.append(f"{state.held} held back")
+    if state.band_battery is not None:
+        parts.append(f"battery {state.band_battery}%")
+    return "; ".join(filter(None, [*parts, *state.notes, state.label]))

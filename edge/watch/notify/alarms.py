@@ -18,9 +18,9 @@ from edge.service.topics import AlertMessage, Record
 from edge.watch.fleet import FleetState
 from edge.watch.messages import SeenAlerts
 from edge.watch.notify.queue import Notification, Tone
+from edge.watch.notify.recipients import FIRST, SECOND
 from edge.watch.wording import alert_news, alert_title, is_answered, local_time, outcome_text, sentence
 
-FIRST, SECOND = 0, 1  # the lists of recipients
 ASKING_MARGIN = 10.0  # seconds past the wearer's time that the device has to say how it ended
 LONGEST_ASKING = 600.0  # whatever a message claims
 MAX_FOLLOWED = 20_000
@@ -34,8 +34,8 @@ def subject_of(alert: AlertMessage) -> str:
 
 class FollowedAlarm(Struct):
     alert: AlertMessage
-    told: list[int] = []
-    next_step: float | None = None  # on the wall clock, which is used only to resume after a restart
+    told: list[int] = []  # FIRST and SECOND
+    next_step: float | None = None  # when the next list is due, on the wall clock, to resume after a restart
 
 
 class FollowedAlarms:
@@ -48,7 +48,7 @@ class FollowedAlarms:
     ) -> None:
         self._store, self._fleet, self._post, self._escalate_after = store, fleet, post, escalate_after
         self._alarms: dict[str, FollowedAlarm] = {}  # by subject
-        self._due: dict[str, float] = {}
+        self._due: dict[str, float] = {}  # when each alarm's next list is to be told, if it has one
         self._seen = SeenAlerts()
         self._seen_changed = False
 
@@ -80,7 +80,7 @@ class FollowedAlarms:
             self._post(self._notification(alert), alarm.told)
         elif alert.wearer != "asking":
             self._tell_next_list(alarm, now)
-        self._save(alarm)
+        self._save(alarm, now)
 
     def on_record(self, record: Record) -> None:
         subject = subject_of(record.alert)
@@ -92,14 +92,14 @@ class FollowedAlarms:
     def tick(self, now: float) -> None:
         for subject, due in list(self._due.items()):
             alarm = self._alarms[subject]
-            if now < due and (alarm.told or not self._fleet.is_down(alarm.alert.node)):
+            asking_cut_short = not alarm.told and self._fleet.is_down(alarm.alert.node)
+            if now < due and not asking_cut_short:
                 continue
             if alarm.told and not self._needs_second_list(alarm.alert):
-                alarm.next_step = None
                 del self._due[subject]
             else:
                 self._tell_next_list(alarm, now)
-            self._save(alarm)
+            self._save(alarm, now)
         if self._seen_changed:
             self._seen_changed = False
             self._store.put("alarms", "seen", msgspec.json.encode(list(self._seen.digests)))
@@ -119,10 +119,9 @@ class FollowedAlarms:
     def _schedule(self, alarm: FollowedAlarm, now: float) -> None:
         subject, wait = subject_of(alarm.alert), self._wait(alarm)
         if wait is None:
-            alarm.next_step = None
             self._due.pop(subject, None)
         else:
-            alarm.next_step, self._due[subject] = time() + wait, now + wait
+            self._due[subject] = now + wait
 
     def _needs_second_list(self, alert: AlertMessage) -> bool:
         """A broker may have lost the outcome, so the state is asked. In doubt, the answer is yes."""
@@ -133,8 +132,10 @@ class FollowedAlarms:
             return True
         return alert.id in stream.state.open_ids or stream.state.fault_code == "state_lost"
 
-    def _save(self, alarm: FollowedAlarm) -> None:
-        self._store.put("alarms", subject_of(alarm.alert), msgspec.json.encode(alarm))
+    def _save(self, alarm: FollowedAlarm, now: float) -> None:
+        subject = subject_of(alarm.alert)
+        alarm.next_step = time() + (self._due[subject] - now) if subject in self._due else None
+        self._store.put("alarms", subject, msgspec.json.encode(alarm))
 
     def _forget(self, subject: str) -> None:
         del self._alarms[subject]
@@ -160,8 +161,10 @@ def _raised_at(alert: AlertMessage) -> str:
 
 
 def _outcome_notification(record: Record) -> Notification:
-    alert, is_over = record.alert, is_answered(record) or record.outcome == "cleared"
-    word = "Answered" if is_answered(record) else "Over" if is_over else "Not answered"
+    alert, is_over = record.alert, record.outcome == "cleared" or is_answered(record)
+    word = "Over" if is_over else "Not answered"
+    if is_answered(record):
+        word = "Answered"
     when = f" at {local_time(record.answered_at, dated=True)}" if record.answered_at else ""
     return Notification(
         f"{subject_of(alert)}/outcome",

@@ -8,11 +8,11 @@ history and whether a node runs) comes from the viewer, and covers for a broker 
 
 import logging
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
 from time import monotonic
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 
@@ -24,9 +24,9 @@ from edge.watch.concerns import unwatched_text
 from edge.watch.fleet import FleetState
 from edge.watch.messages import NodeStatus, Update
 from edge.watch.notify.absences import BROKER, Absences
-from edge.watch.notify.alarms import FIRST, SECOND, FollowedAlarms, subject_of
+from edge.watch.notify.alarms import FollowedAlarms, subject_of
 from edge.watch.notify.queue import Notification, NotificationQueue
-from edge.watch.notify.recipients import SECOND_LIST, open_recipients
+from edge.watch.notify.recipients import FIRST, SECOND, Recipient, list_of
 from firmware_bridge.transports.mqtt import Broker, Connection, Disconnected, Message, Subscribed
 
 BROKER_GRACE = 60.0  # seconds without the broker before saying so
@@ -34,16 +34,17 @@ BROKER_GRACE = 60.0  # seconds without the broker before saying so
 log = logging.getLogger("edgefuse")
 
 
-class NotifyPlan(NamedTuple):
-    urls: Sequence[str]
-    second_urls: Sequence[str]
-    escalate_after: float  # seconds
-    offline_after: float
-
-
 class Notifier:
-    def __init__(self, broker: Broker, fleet: FleetState, plan: NotifyPlan, folder: Path) -> None:
-        self._fleet, self._offline_after = fleet, plan.offline_after
+    def __init__(
+        self,
+        broker: Broker,
+        fleet: FleetState,
+        recipients: Sequence[Recipient],
+        folder: Path,
+        escalate_after: float,
+        offline_after: float,
+    ) -> None:
+        self._fleet, self._offline_after = fleet, offline_after
         session = sha256(f"{socket.gethostname()}{folder.resolve()}".encode(errors="replace")).hexdigest()
         self.connection = Connection(
             broker,
@@ -52,15 +53,10 @@ class Notifier:
             persistent=True,
             manual_ack=True,
         )
-        lists = open_recipients(plan.urls), open_recipients(plan.second_urls, second=True)
         self._store = store = Store(folder)
-        self._lists = [
-            [NotificationQueue(each, store, self.connection.wake) for each in one] for one in lists
-        ]
-        self.queues = self._lists[FIRST] + self._lists[SECOND]
-        self._alarms = FollowedAlarms(
-            store, fleet, self._post, plan.escalate_after if plan.second_urls else None
-        )
+        self.queues = [NotificationQueue(recipient, store, self.connection.wake) for recipient in recipients]
+        has_second_list = any(list_of(recipient.key) == SECOND for recipient in recipients)
+        self._alarms = FollowedAlarms(store, fleet, self._post, escalate_after if has_second_list else None)
         self._absences = Absences(store, self._post)
         store.restore(self._resume)
 
@@ -131,9 +127,9 @@ class Notifier:
             case None if not update.stream:
                 self._absences.forget(update.node)
 
-    def _post(self, notification: Notification, lists: Iterable[int] = (FIRST,)) -> None:
-        for number in lists:
-            for queue in self._lists[number]:
+    def _post(self, notification: Notification, lists: Container[int] = (FIRST,)) -> None:
+        for queue in self.queues:
+            if list_of(queue.recipient.key) in lists:
                 queue.add(notification)
 
     def _resume(self) -> None:
@@ -142,12 +138,11 @@ class Notifier:
         self._absences.resume()
         for key, value in self._store.items("outbox"):
             owner = key.partition("/")[0]
-            if all(queue.recipient.key != owner for queue in self.queues):
+            own = [queue for queue in self.queues if queue.recipient.key == owner]
+            if not own:
                 self._store.delete("outbox", key)
             # The first release kept one queue for all the recipients of a URL.
-            heirs = [
-                queue for queue in self.queues if owner in (queue.recipient.key, queue.recipient.url_key)
-            ]
-            same_list = self._lists[SECOND if owner.startswith(SECOND_LIST) else FIRST]
-            for queue in heirs or same_list or self.queues:
+            same_url = [queue for queue in self.queues if queue.recipient.key.startswith(f"{owner}.")]
+            same_list = [queue for queue in self.queues if list_of(queue.recipient.key) == list_of(owner)]
+            for queue in own or same_url or same_list or self.queues:
                 queue.add(msgspec.json.decode(value, type=Notification))

@@ -22,14 +22,14 @@ from edge.text import printable
 from edge.watch.notify.recipients import Recipient
 
 CAPACITY = 1000  # notifications waiting; past it, the least grave, then oldest, is dropped
-LONGEST_PAUSE = 30.0  # seconds between attempts
-_TRIES = 4  # in one notification's turn
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # seconds between attempts
+_TRIES = 4  # that a notification gets before the others have their turn
 MINOR_A_MINUTE = 5  # more than a household has, and well under ntfy's default limit of 12
 _SUMMARY_LINES, _SUMMARY_WIDTH = 10, 120  # which keeps it within ntfy's and Telegram's 4 kB, in any script
 
 log = logging.getLogger("edgefuse")
 
-Tone = Literal["success", "info", "warning", "failure"]  # Apprise's names
+type Tone = Literal["success", "info", "warning", "failure"]  # Apprise's names
 _GRAVITY: dict[Tone, int] = {"success": 0, "info": 0, "warning": 1, "failure": 2}
 
 
@@ -48,16 +48,16 @@ class NotificationQueue:
         self._store, self._wake = store, wake
         self._sending: list[Notification] = []  # one, or all that a summary stands for
         self._sent: bool | None = None  # set by the thread, when it has an answer
-        self._failures = 0  # in a row
+        self._pause = 0.0  # after the last attempt, if it failed
         self._refusals: Counter[str] = Counter()  # by subject
         self._delivered: dict[str, None] = {}  # the latest subjects, for the page
         self._minor_sent = deque([-math.inf] * MINOR_A_MINUTE, maxlen=MINOR_A_MINUTE)  # when
         self._due = 0.0
-        self._full = False
+        self._overflow_logged = False
 
     @property
     def is_failing(self) -> bool:
-        return self._failures > 0
+        return self._pause > 0
 
     def status(self, subject: str) -> Literal["failing", "sending", "sent"] | None:
         if subject in self._delivered:
@@ -70,17 +70,15 @@ class NotificationQueue:
         if notification.subject in self.waiting:
             return
         self.waiting[notification.subject] = notification
-        self._store.add(
-            "outbox", f"{self.recipient.key}/{notification.subject}", msgspec.json.encode(notification)
-        )
+        self._store.add("outbox", self._store_key(notification), msgspec.json.encode(notification))
         self._due = 0.0  # a new message is worth an attempt now
         if len(self.waiting) > CAPACITY:
             self._remove(min(self.waiting.values(), key=lambda each: (not each.minor, _GRAVITY[each.tone])))
-            if not self._full:
+            if not self._overflow_logged:
                 log.error(
                     "%s has %d messages waiting; dropping the least grave", self.recipient.name, CAPACITY
                 )
-            self._full = True
+            self._overflow_logged = True
 
     def collect(self, now: float) -> None:
         """Take the result of the attempt in progress, if it has ended."""
@@ -95,12 +93,12 @@ class NotificationQueue:
                 self._remove(notification)
             if self._sending[0].minor:
                 self._minor_sent.append(now)
-            self._failures, self._full = 0, False
+            self._pause, self._overflow_logged = 0.0, False
         else:
-            if not self._failures:
+            if not self.is_failing:
                 log.warning("cannot send to %s, and will keep trying; try `apprise -vv`", self.recipient.name)
-            self._due = now + min(LONGEST_PAUSE, 0.5 * 2 ** min(self._failures, 10))
-            self._failures += 1
+            self._pause = min(max(2 * self._pause, FIRST_PAUSE), LONGEST_PAUSE)
+            self._due = now + self._pause
             self._refusals.update(each.subject for each in self._sending if each.subject in self.waiting)
         self._sending, self._sent = [], None
 
@@ -115,11 +113,8 @@ class NotificationQueue:
 
     def _turn(self, notification: Notification) -> tuple[int, bool, bool]:
         """Critical first, then oldest. They take turns, so that one which is always refused blocks none."""
-        return (
-            self._refusals[notification.subject] // _TRIES,
-            notification.tone != "failure",
-            notification.minor,
-        )
+        turns_used = self._refusals[notification.subject] // _TRIES
+        return turns_used, notification.tone != "failure", notification.minor
 
     def _send(self, notification: Notification) -> None:
         sent = False
@@ -132,7 +127,10 @@ class NotificationQueue:
     def _remove(self, notification: Notification) -> None:
         self.waiting.pop(notification.subject, None)
         del self._refusals[notification.subject]
-        self._store.delete("outbox", f"{self.recipient.key}/{notification.subject}")
+        self._store.delete("outbox", self._store_key(notification))
+
+    def _store_key(self, notification: Notification) -> str:
+        return f"{self.recipient.key}/{notification.subject}"
 
 
 def _as_one(notifications: list[Notification]) -> Notification:

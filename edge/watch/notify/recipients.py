@@ -2,6 +2,8 @@
 
 Apprise gives one result for a whole URL. So a URL with several recipients is split into one sender for each,
 or a retry for the one who failed would repeat the message to the others.
+
+Apprise is optional and slow to load, so it is imported only where it is used.
 """
 
 import logging
@@ -10,9 +12,6 @@ from hashlib import sha256
 from time import monotonic
 from typing import Any
 
-from apprise import Apprise, AppriseAsset, NotifyBase
-from apprise.plugins import url_to_dict
-
 from edge.text import printable
 from firmware_bridge.errors import UserError
 
@@ -20,7 +19,8 @@ from firmware_bridge.errors import UserError
 # it. So the time-out is far longer than Apprise's 4 s, and it doubles each time that it runs out.
 FIRST_TIMEOUT, LONGEST_TIMEOUT = 30.0, 480.0
 
-SECOND_LIST = "second-"  # begins the key of a recipient on that list
+FIRST, SECOND = 0, 1  # the lists of recipients
+_SECOND_PREFIX = "second-"  # begins the key of a recipient on the second list
 
 _ADDRESS_FIELDS = ("targets", "cc", "bcc")
 # Services name their priority differently. None of these is a level that must be acknowledged in the app.
@@ -28,22 +28,22 @@ _PRIORITY_FIELDS = ("priority", "urgency", "level")
 _HIGH_PRIORITIES = ("high", "urgent", "time-sensitive", "timeSensitive", "time_sensitive")
 _URGENT_MAIL = {"X-Priority": "1", "Importance": "high"}
 
-UrlFields = dict[str, Any]
+type UrlFields = dict[str, Any]
 
 
 class Recipient:
     def __init__(self, name: str, key: str, settings: UrlFields) -> None:
         self.name = name  # safe to log, which the URL is not
-        self.key = key  # the same after a restart
-        self.url_key = key.partition(".")[0]
-        usual = _sender(settings)
-        assert usual is not None
-        high = _high_priority(settings, usual)
+        self.key = key  # the same after a restart: its URL's hash, then ".2" for the URL's second recipient
+        self._usual = _sender(settings)
+        high = _high_priority(settings, self._usual)
         urgent = _sender(settings | high) if high else None
-        self._usual, self._urgent = usual, usual if urgent is None else urgent
+        self._urgent = self._usual if urgent is None else urgent
 
     def send(self, title: str, body: str, tone: str) -> bool:
         """Make one attempt, which blocks, and return whether the service took the message."""
+        from apprise import Apprise
+
         sender = self._urgent if tone == "failure" else self._usual
         started = monotonic()
         # Declared as text, so that Apprise escapes it for a service that reads HTML or Markdown.
@@ -54,7 +54,14 @@ class Recipient:
         return sent
 
 
+def list_of(recipient_key: str) -> int:
+    return SECOND if recipient_key.startswith(_SECOND_PREFIX) else FIRST
+
+
 def open_recipients(urls: Iterable[str], *, second: bool = False) -> list[Recipient]:
+    from apprise import Apprise
+    from apprise.plugins import url_to_dict
+
     # Apprise's log quotes URLs and replies, and does not hide every kind of secret in them.
     quiet = logging.getLogger("apprise")
     quiet.handlers, quiet.propagate = [logging.NullHandler()], False
@@ -62,14 +69,15 @@ def open_recipients(urls: Iterable[str], *, second: bool = False) -> list[Recipi
     for number, line in enumerate(urls, 1):
         person, url = line.split("=", 1) if "=" in line.partition(":")[0] else ("", line)  # "Ann = ntfy://…"
         person, url = person.strip(), url.strip()
-        label, whole = f"escalation URL {number}" if second else f"URL {number}", Apprise()
+        label = f"escalation URL {number}" if second else f"URL {number}"
+        whole = Apprise()
         if not whole.add(url):
             raise UserError(f"notification {label} is not one that Apprise can use; see docs/watch.md")
         if len(whole) > 1:
             raise UserError(f"notification {label} is several URLs; give each on its own")
         person = printable(person, 60) or f"{'backup ' if second else ''}contact {number}"
         name = f"{person} ({whole[0].service_name})"
-        key = (SECOND_LIST if second else "") + sha256(url.encode()).hexdigest()[:16]
+        key = (_SECOND_PREFIX if second else "") + sha256(url.encode()).hexdigest()[:16]
         settings = {"cto": FIRST_TIMEOUT, "rto": FIRST_TIMEOUT} | url_to_dict(url)  # type: ignore[no-untyped-call]
         parts = [
             Recipient(f"recipient {n} of {name}", f"{key}.{n}", part)
@@ -79,7 +87,10 @@ def open_recipients(urls: Iterable[str], *, second: bool = False) -> list[Recipi
     return recipients
 
 
-def _sender(settings: UrlFields) -> NotifyBase | None:
+def _sender(settings: UrlFields) -> Any:
+    """Apprise's plug-in for these settings, or None if it refuses them."""
+    from apprise import Apprise, AppriseAsset
+
     return Apprise.instantiate(dict(settings), AppriseAsset(service_timeout=0))
 
 
@@ -95,12 +106,12 @@ def _split(settings: UrlFields) -> list[UrlFields]:
     return parts if all(_sender(part) is not None for part in parts) else []
 
 
-def _high_priority(settings: UrlFields, sender: NotifyBase) -> UrlFields:
+def _high_priority(settings: UrlFields, sender: Any) -> UrlFields:
     """What to add to the settings for a critical alert. A priority that the URL gives is left alone."""
     if settings["schema"] in ("mailto", "mailtos"):
         return {"headers": _URGENT_MAIL | settings.get("headers", {})}
     for field in _PRIORITY_FIELDS:
-        values: Any = sender.template_args.get(field, {}).get("values", ())
+        values = sender.template_args.get(field, {}).get("values", ())
         names = values.values() if isinstance(values, dict) else values
         if field not in settings["qsd"] and (high := [name for name in _HIGH_PRIORITIES if name in names]):
             return {field: high[0]}

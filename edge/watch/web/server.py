@@ -1,17 +1,18 @@
 """The page's web server: a few fixed files, a long poll for the fleet, clips, and commands."""
 
+import mimetypes
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from importlib.resources import files
 from io import StringIO
+from pathlib import Path
 from socketserver import ThreadingTCPServer
 from threading import BoundedSemaphore, Thread
 from time import sleep
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -19,31 +20,20 @@ import msgspec
 from edge.service.history import write_csv
 from edge.service.topics import Command
 from edge.watch.alerts import time_of
+from edge.watch.notify.notifier import Notifier
 from edge.watch.viewer import Viewer
 from edge.watch.web.access import Access
 from edge.watch.web.snapshot import PageQuery, snapshot
 from firmware_bridge.errors import UserError
-
-if TYPE_CHECKING:
-    from edge.watch.notify.notifier import Notifier
 
 MAX_CONNECTIONS = 64
 MAX_BODY = 1024
 _PACE = 0.25  # the least time between a page's updates
 _LONG_POLL = 2.0  # seconds; scores wait this long, and a much longer silence means that the server is gone
 
-_TYPES = {
-    "html": "text/html; charset=utf-8",
-    "css": "text/css; charset=utf-8",
-    "js": "text/javascript; charset=utf-8",
-    "svg": "image/svg+xml",
-    "png": "image/png",
-    "webmanifest": "application/manifest+json",
-}
-_PAGE = files("edge.watch.web") / "page"
-_FILES = {"/": _PAGE / "index.html"} | {
-    f"/{file.name}": file for file in _PAGE.iterdir() if file.name.rpartition(".")[2] in _TYPES
-}
+_PAGE = Path(__file__).with_name("page")
+_FILES = {f"/{file.name}": file for file in _PAGE.iterdir() if file.suffix in mimetypes.types_map}
+_FILES["/"] = _PAGE / "index.html"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -84,13 +74,8 @@ class _Server(ThreadingTCPServer):
         self._slots = BoundedSemaphore(MAX_CONNECTIONS)
         self.address_family = socket.AF_INET6 if ":" in access.bind else socket.AF_INET
         super().__init__((access.bind, port), _Handler)
-
-    def get_request(self) -> tuple[socket.socket, Any]:
-        """The handshake is left to the request's own thread, so that a slow one holds up no other."""
-        request, address = super().get_request()
-        if self.access.tls:
-            request = self.access.tls.wrap_socket(request, server_side=True, do_handshake_on_connect=False)
-        return request, address
+        if access.tls:  # the handshake is left to each request's thread, so a slow one holds up no other
+            self.socket = access.tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._slots.acquire(blocking=False)
@@ -118,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif not access.knows_origin(self.headers.get("Origin"), host):
             self._refuse(HTTPStatus.FORBIDDEN, "other sites may not use this page")
         elif self.command == "GET" and path in _FILES:
-            self._reply(_FILES[path].read_bytes(), _TYPES[_FILES[path].name.rpartition(".")[2]])
+            self._reply(_FILES[path].read_bytes(), mimetypes.types_map[_FILES[path].suffix])
         elif not access.knows_token(self.headers.get("Authorization", "")):
             self._refuse(HTTPStatus.UNAUTHORIZED, "the token is missing or wrong")
         else:
@@ -138,7 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
                 case "GET", "/api/clip":
                     self._reply(self._clip(node, stream, query.get("id", "")))
                 case "GET", "/api/history.csv":
-                    self._reply(self._history(), "text/csv; charset=utf-8")
+                    self._reply(self._history(), "text/csv")
                 case "POST", "/api/command":
                     self.server.viewer.send(node, stream, self._read_command())
                     self._reply(b"{}")
@@ -181,11 +166,12 @@ class _Handler(BaseHTTPRequestHandler):
         return msgspec.json.decode(self.rfile.read(length), type=Command)
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
-        self._reply(reason.encode(), "text/plain; charset=utf-8", status)
+        self._reply(reason.encode(), "text/plain", status)
 
     def _reply(self, body: bytes, kind: str = "application/json", status: HTTPStatus = HTTPStatus.OK) -> None:
         self.send_response_only(status)
-        content = {"Content-Type": kind, "Content-Length": str(len(body))}
+        charset = "; charset=utf-8" if kind.startswith("text/") else ""
+        content = {"Content-Type": kind + charset, "Content-Length": str(len(body))}
         for name, value in (_HEADERS | content).items():
             self.send_header(name, value)
         self.end_headers()

@@ -6,32 +6,29 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from time import time
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs, to_builtins
 
-from edge.service.topics import Record
-from edge.watch.alerts import key_of
+from edge.service.topics import AlertMessage, Record
+from edge.watch.alerts import key_of, time_of
 from edge.watch.concerns import (
     CONDITIONS,
+    RANKS,
+    Assessment,
     Concern,
-    Groups,
+    assess_streams,
     banner,
-    by_condition,
     nodes_by_urgency,
-    stream_concerns,
-    stream_name,
 )
 from edge.watch.fleet import MAX_STREAMS, FleetState, WatchedStream
+from edge.watch.notify.notifier import Notifier
 from edge.watch.wording import alert_news, alert_title, is_answered, kind_title, outcome_text, sentence
-
-if TYPE_CHECKING:
-    from edge.watch.notify.notifier import Notifier
 
 MOST_NODES, MOST_OPEN, MOST_TESTS = 24, 50, 10
 
+# What each of the page's filters shows, apart from "all".
 _FILTERS: dict[str, Callable[[FleetState, WatchedStream], object]] = {
-    "all": lambda fleet, stream: True,
     "alarm": lambda fleet, stream: stream.state.state == "alarm" or stream.state.past_limit,
     "fault": lambda fleet, stream: (
         stream.state.fault or stream.state.state == "idle" or fleet.is_down(stream.node)
@@ -50,13 +47,17 @@ class PageQuery(Struct):
 
 
 def snapshot(fleet: FleetState, notifier: Notifier | None, query: PageQuery) -> dict[str, Any]:
-    groups, search = by_condition(fleet), _searchable(query.search)
+    streams = assess_streams(fleet)
+    filtered = {"all": streams}
+    not_ok = [each for each in streams if each.condition != "ok"]
+    for name, is_wanted in _FILTERS.items():
+        filtered[name] = [each for each in not_ok if is_wanted(fleet, each.stream)]
     opened, past = fleet.alerts.gravest_open(), fleet.alerts.newest_past()
-    streams, matching = _matching_streams(fleet, groups, search, query)
-    found = [record for record in past if _matches(search, *_names(record))]
-    amiss = [stream for name, group in groups.items() if name != "ok" for stream in group]
-    counts = {name: sum(bool(test(fleet, stream)) for stream in amiss) for name, test in _FILTERS.items()}
-    newest = heapq.nlargest(1, opened, lambda record: record.alert.time or "")
+    found_streams, found_past = filtered[query.only], past
+    if search := _searchable(query.search):
+        found_streams = [each for each in found_streams if search in _stream_names(each.stream)]
+        found_past = [each for each in past if search in _alert_names(each.alert)]
+    shown = heapq.nsmallest(query.streams, found_streams, _stream_order)
     pinned = query.pinned.split()
 
     def alerts(records: Iterable[Record], *, is_open: bool = False) -> list[dict[str, Any]]:
@@ -66,18 +67,19 @@ def snapshot(fleet: FleetState, notifier: Notifier | None, query: PageQuery) -> 
         "now": time(),
         "problem": fleet.problem,
         "ignored": fleet.ignored,
-        "banner": [_concern(each) for each in banner(fleet, groups, notifier.failing() if notifier else ())],
+        "banner": [_concern(each) for each in banner(fleet, streams, notifier.failing() if notifier else ())],
         "recipients": [queue.recipient.name for queue in notifier.queues] if notifier else [],
-        "counts": counts | {"all": len(fleet.streams)},
-        "matching": matching,
-        "streams": [_stream(fleet, condition, stream) for condition, stream in streams],
+        "counts": {name: len(each) for name, each in filtered.items()},
+        "matching": len(found_streams),
+        "streams": [_stream(fleet, each) for each in shown],
         "open": alerts(opened[:MOST_OPEN], is_open=True),  # no search or filter hides these
         "open_total": len(opened),
-        "newest_open": alerts(newest, is_open=True),  # so that it sounds even if it is not among those
+        # The newest must sound even if it is not among those.
+        "newest_open": alerts(heapq.nlargest(1, opened, time_of), is_open=True),
         "pinned": alerts(record for record in past if record.alert.id in pinned),
         "tests": alerts([record for record in past if record.alert.test][:MOST_TESTS]),
-        "past": alerts(found[: query.past]),
-        "past_total": len(found),
+        "past": alerts(found_past[: query.past]),
+        "past_total": len(found_past),
         "nodes": [
             {"name": node.name, "presence": node.presence, "counters": node.heartbeat.counters}
             for node in nodes_by_urgency(fleet)[:MOST_NODES]
@@ -85,32 +87,16 @@ def snapshot(fleet: FleetState, notifier: Notifier | None, query: PageQuery) -> 
     }
 
 
-def _names(record: Record) -> tuple[str, str, str | None]:
-    return record.alert.node, record.alert.stream, record.alert.display_name
+def _stream_names(stream: WatchedStream) -> str:
+    return _searchable(f"{stream.state.display_name or ''}{stream.node}/{stream.name}")
 
 
-def _matching_streams(
-    fleet: FleetState, groups: Groups, search: str, query: PageQuery
-) -> tuple[list[tuple[str, WatchedStream]], int]:
-    """The most urgent of the streams that match, each with its condition, and how many match in all."""
-    shown: list[tuple[str, WatchedStream]] = []
-    total, wanted = 0, _FILTERS[query.only]
-    for name, group in groups.items():
-        found = [
-            each
-            for each in group
-            if wanted(fleet, each) and _matches(search, each.node, each.name, each.state.display_name)
-        ]
-        first = heapq.nsmallest(
-            query.streams - len(shown), found, lambda each: _natural_order(stream_name(each))
-        )
-        shown += [(name, stream) for stream in first]
-        total += len(found)
-    return shown, total
+def _alert_names(alert: AlertMessage) -> str:
+    return _searchable(f"{alert.display_name or ''}{alert.node}/{alert.stream}")
 
 
-def _matches(search: str, node: str, stream: str, display_name: str | None) -> bool:
-    return not search or search in _searchable(f"{display_name or ''}{node}/{stream}")
+def _stream_order(each: Assessment) -> tuple[int, str]:
+    return RANKS[each.condition], _natural_order(each.stream.title)
 
 
 @lru_cache(maxsize=2 * MAX_STREAMS)
@@ -134,19 +120,17 @@ def _unnamed(concern: Concern, name: str) -> Concern:
     return structs.replace(concern, text=sentence(re.sub(rf"^{re.escape(name)}('s| is)? ", "", concern.text)))
 
 
-def _stream(fleet: FleetState, condition: str, stream: WatchedStream) -> dict[str, Any]:
+def _stream(fleet: FleetState, assessed: Assessment) -> dict[str, Any]:
+    stream, condition = assessed.stream, CONDITIONS[assessed.condition]
     return structs.asdict(stream.state) | {
         "alarm": stream.state.alarm and kind_title(stream.state.alarm.kind),
         "other_alarms": None,
         "node": stream.node,
         "stream": stream.name,
-        "name": stream_name(stream),
-        "word": CONDITIONS[condition].word,
-        "colour": CONDITIONS[condition].colour,
-        "concerns": [
-            _unnamed(each, stream_name(stream))
-            for each in stream_concerns(stream, fleet.nodes.get(stream.node))
-        ],
+        "name": stream.title,
+        "word": condition.word,
+        "colour": condition.colour,
+        "concerns": [_unnamed(concern, stream.title) for concern in assessed.concerns],
         "offline": fleet.is_down(stream.node),
         "trace": [round(value, 3) for value in stream.trace],
     }

@@ -1,6 +1,6 @@
 import pytest
 
-from edge.watch.concerns import CONDITIONS, banner, by_condition
+from edge.watch.concerns import CONDITIONS, assess_streams, banner
 from tests.edge.watch.parts import ALERT, HEALTH, STATE, STATUS, alarmed, alert, fleet_told, update
 
 LIVE = (HEALTH, {"period": 15, "streams": 1})
@@ -13,7 +13,8 @@ def mum(**fields):
 def said(*messages, failing=()):
     fleet = fleet_told(*messages)
     return [
-        (CONDITIONS[each.condition].colour, each.text) for each in banner(fleet, by_condition(fleet), failing)
+        (CONDITIONS[each.condition].colour, each.text)
+        for each in banner(fleet, assess_streams(fleet), failing)
     ]
 
 
@@ -73,9 +74,9 @@ def test_otherwise_it_says_what_is_amiss(messages, colour, text):
 def test_a_node_that_has_just_come_back_is_not_quiet_on_the_strength_of_its_old_state(ending):
     fleet = fleet_told(LIVE, mum(), (STATUS, b"offline"))
     fleet.apply(update(STATUS, b"online"), 100)
-    assert banner(fleet, by_condition(fleet))[0].text == "Mum is being checked"
+    assert banner(fleet, assess_streams(fleet))[0].text == "Mum is being checked"
     fleet.tick(111) if ending == "time" else fleet.apply(update(*mum()), 101)
-    assert banner(fleet, by_condition(fleet))[0].text == "All quiet"
+    assert banner(fleet, assess_streams(fleet))[0].text == "All quiet"
 
 
 def test_a_failing_phone_is_not_all_quiet():

@@ -12,7 +12,7 @@ import pytest
 
 from edge.watch.messages import subscriptions
 from edge.watch.notify import queue, recipients
-from edge.watch.notify.notifier import BROKER_GRACE, Notifier, NotifyPlan
+from edge.watch.notify.notifier import BROKER_GRACE, Notifier
 from edge.watch.secrets import read_secrets, write_secrets
 from edge.watch.viewer import Viewer
 from firmware_bridge.transports.mqtt import Broker, Connection
@@ -38,8 +38,9 @@ class Driven(Notifier):
     def __init__(self, broker, phones, second, folder):
         leaves = subscriptions("status", "health", "state", "history", "outcome")
         self.viewer = Viewer(Connection(Broker(url=broker.url), subscriptions=leaves).__enter__())
-        plan = NotifyPlan([each.url for each in phones], [each.url for each in second], 300, 10)
-        super().__init__(Broker(url=broker.url), self.viewer.fleet, plan, folder)
+        told = recipients.open_recipients(each.url for each in phones)
+        told += recipients.open_recipients((each.url for each in second), second=True)
+        super().__init__(Broker(url=broker.url), self.viewer.fleet, told, folder, 300, 10)
         self.now = time.monotonic()
 
     def __exit__(self, *_):
