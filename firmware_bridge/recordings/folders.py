@@ -15,7 +15,10 @@ from firmware_bridge.recordings.sensor_files import sensor_named, sensor_of, sib
 from firmware_bridge.signals import WRIST
 
 MAX_ZIPPED = 200  # files and folders in a zip
+INTERVAL_FILES = ("labels", "intervals")
+NO_RECORDINGS = (*INTERVAL_FILES, "readme", "license", "licence", "notes")  # as `stem_of` gives their names
 _DEEPEST = 4  # levels of folders
+_SKIPPED_FOLDERS = re.compile(r"meta|magnetometer|__macosx|\..*", re.IGNORECASE)
 _DATA = re.compile(r"[^.~].*\.(csv|tsv|txt|dat|log|xls[xm]|json|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _NOT_SAMPLES = re.compile("uncalibrated|headphone|metadata|annotation|readme|licen[cs]e", re.IGNORECASE)
 _WATCH = re.compile("wristmotion|watch(total)?accel", re.IGNORECASE)  # as Sensor Logger names them
@@ -57,6 +60,10 @@ def without_gyroscope_files[AnyFile: File](files: Iterable[AnyFile]) -> list[Any
     return [file for file in listed if not is_read_with_another(file)]
 
 
+def stem_of(file: File) -> str:
+    return file.name.partition(".")[0].lower()
+
+
 def _is_container(path: File) -> bool:
     return path.is_dir() or path.name.lower().endswith(".zip")
 
@@ -96,11 +103,9 @@ def _data_files(folder: File, depth: int) -> Iterator[File]:
     entries: list[File] = list(folder.iterdir())
     for entry in sorted(entries, key=str):
         if entry.is_dir():
-            if (
-                depth
-                and entry.name.lower() not in ("meta", "magnetometer", "__macosx")
-                and not entry.name.startswith(".")
-            ):
+            if depth and not _SKIPPED_FOLDERS.fullmatch(entry.name):
                 yield from _data_files(entry, depth - 1)
-        elif _DATA.fullmatch(entry.name) and not _NOT_SAMPLES.search(entry.name):
+        elif _DATA.fullmatch(entry.name) and not (
+            _NOT_SAMPLES.search(entry.name) or stem_of(entry) in NO_RECORDINGS
+        ):
             yield entry

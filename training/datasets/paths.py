@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from firmware_bridge.conventions.names import bare
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings.folders import without_gyroscope_files
+from firmware_bridge.recordings.folders import INTERVAL_FILES, NO_RECORDINGS, stem_of, without_gyroscope_files
 from training.datasets.labels import FAULTS, canonical
 from training.datasets.recording import FALL, NORMAL
 
@@ -16,8 +16,6 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".xlsx")
 _OTHER_SUFFIXES = (".zip", ".json", ".jsonl")  # beside tables, these are more often archives and settings
 _EXPORT_MARKS = ("Metadata.csv", "meta")  # in the folder that Sensor Logger or phyphox makes of one recording
 _PERSON = r"(?i)(?<![a-z])(?:person|subject|subj|sub|participant|user|machine|device|[psu])[ _-]?\d+"
-_INTERVAL_FILES = ("labels", "intervals")
-_NO_RECORDINGS = (*_INTERVAL_FILES, "readme", "license", "licence", "notes")
 _UNMARKED = "unmarked"  # clips that nobody has judged yet
 _MOST_ABOVE = 2  # folders above an argument's own that may name its class
 
@@ -70,7 +68,7 @@ def list_recordings(root: Path) -> list[Path]:
     folders = [
         path for path in entries if path.is_dir() and not root.resolve().is_relative_to(path.resolve())
     ]
-    files = [path for path in entries if path.is_file() and _stem(path) not in _NO_RECORDINGS]
+    files = [path for path in entries if path.is_file() and stem_of(path) not in NO_RECORDINGS]
     inside = [path for folder in folders for path in list_recordings(folder)]
     tables = [path for path in files if path.suffix.lower() in _SUFFIXES] + inside
     return sorted(tables or [path for path in files if path.suffix.lower() in _OTHER_SUFFIXES])
@@ -78,7 +76,7 @@ def list_recordings(root: Path) -> list[Path]:
 
 def find_intervals(root: Path) -> Path | None:
     entries = sorted((root if root.is_dir() else root.parent).iterdir())
-    return next((p for p in entries if _stem(p) in _INTERVAL_FILES and p.suffix.lower() in _SUFFIXES), None)
+    return next((p for p in entries if stem_of(p) in INTERVAL_FILES and p.suffix.lower() in _SUFFIXES), None)
 
 
 def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[str]) -> list[RecordingPath]:
@@ -108,7 +106,7 @@ def find_places(root: Path, folders_given: Sequence[Path], expected: Collection[
     )
     places = []
     for path, parts in zip(paths, inside, strict=True):
-        folders, stem = [*above, *parts], _stem(path).strip("0123456789 _-()")
+        folders, stem = [*above, *parts], stem_of(path).strip("0123456789 _-()")
         levels = [at for at, name in enumerate(folders) if names_class(name) or (above and at == 0)]
         label, guess = None, None
         if levels:
@@ -146,7 +144,3 @@ def _is_export(folder: Path) -> bool:
     return any(each.name in _EXPORT_MARKS for each in entries) and any(
         each.is_file() and re.match("(?i)(total|linear )?accel|wristmotion", each.name) for each in entries
     )
-
-
-def _stem(path: Path) -> str:
-    return path.name.partition(".")[0].lower()

@@ -154,6 +154,7 @@ def test_a_folder_of_several_recordings_is_refused(tmp_path):
     ("names", "mains"),
     [
         ("a b c", "a b c"),
+        ("a b labels Notes day/intervals", "a b"),
         ("one_accel one_gyro one_pulse whole", "one_accel whole"),
         ("1/WristMotion 1/Accelerometer 2/Accelerometer 2/Gyroscope", "1/WristMotion 2/Accelerometer"),
     ],
