@@ -13,7 +13,7 @@ _DATE = r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})"
 _LETTERS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "M": "%m", "DD": "%d", "hh": "%H", "mm": "%M", "ss": "%S"}
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _HALF_DAYS = {"AM": 0, "PM": 12}
-_DAY = 86_400
+DAY = 86_400
 UNIX_TIME = 1e9  # seconds in 2001; later times and finer units give more
 MAX_UNIX_SECONDS = 1e11  # in the year 5138, so a larger Unix time is in a finer unit
 DAY_ORDERS = ("DMY", "MDY")
@@ -54,7 +54,7 @@ def pattern_reader(pattern: str) -> Callable[[str], float]:
             seconds = _seconds(datetime.strptime(dated, full_pattern))
         except re.error:
             raise UserError(f"the time format {pattern!r} repeats a field; write it like MDDhhmmss") from None
-        if yearless and seconds < last - 300 * _DAY:
+        if yearless and seconds < last - 300 * DAY:
             year += 1
             return read(text)
         last = seconds
@@ -92,10 +92,10 @@ def date_reader(examples: Sequence[str], order: str | None = None) -> Callable[[
             return _midnight(day, month_first) + seconds
         if not time[3]:
             raise ValueError(text)  # hours and minutes, or minutes and seconds?
-        if seconds < last - _DAY / 2:  # midnight has passed
+        if seconds < last - DAY / 2:  # midnight has passed
             days += 1
         last = seconds
-        return days * _DAY + seconds
+        return days * DAY + seconds
 
     return read
 

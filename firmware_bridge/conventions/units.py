@@ -27,6 +27,9 @@ class Scale(NamedTuple):
     offset: float = 0.0
 
 
+SPREADSHEET_DAYS = Scale(86_400, -25_569 * 86_400)  # from its days since 1900 to Unix time
+
+
 class Sensor(NamedTuple):
     scales: Scales
     columns: tuple[str, ...] = ()
@@ -63,7 +66,7 @@ _UNITS = {
     | _spelt("ns nanos nanoseconds", 1e-9)
     | _spelt("min minutes", 60)
     | _spelt("h hours", 3600)
-    | _spelt("excel", 86_400, -25_569 * 86_400),  # a spreadsheet's days since 1900
+    | _spelt("excel", *SPREADSHEET_DAYS),
 }
 _SYMBOLS = str.maketrans({"²": "2", "µ": "u", "\N{GREEK SMALL LETTER MU}": "u", "℃": "c", "℉": "f"})
 

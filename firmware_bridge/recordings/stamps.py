@@ -9,7 +9,7 @@ import numpy as np
 
 from firmware_bridge.conventions.motion import is_motion
 from firmware_bridge.conventions.rates import sample_period
-from firmware_bridge.conventions.times import DAY_ORDERS, date_reader, epoch_factor, pattern_reader
+from firmware_bridge.conventions.times import DAY, DAY_ORDERS, date_reader, epoch_factor, pattern_reader
 from firmware_bridge.conventions.units import Scale
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.columns import Columns
@@ -21,7 +21,8 @@ from firmware_bridge.signals import Block, Floats
 _MOTION_PERIODS = (1 / 600, 1 / 2)  # seconds; no motion sensor runs outside these
 _LONGEST_STEP = 950  # a pack's rows may be a quarter of an hour apart, but 1,000 is a second in milliseconds
 _COUNTER_RANGE = 2.0**32
-_SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
+_LIKELY_DAYS = (20_000, 80_000)  # as a spreadsheet counts them, from 1954 to 2119
+_LOGGING_PERIODS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900)  # seconds
 
 
 def timed_rows(columns: Columns, wanted: Sequence[int], readers: Readers) -> Iterator[Block]:
@@ -90,7 +91,9 @@ def _time_scale(t: Floats, columns: Columns) -> Scale:
         return Scale(factor)
     # A sensor's stamps may come in bursts, and a pack's log has long gaps while it is parked.
     step = (abs(sample_period(t)) or moves.mean()) if signal.fixed_rate else np.median(moves[moves > 0])
-    if _SPREADSHEET_DAYS[0] < t[0] < _SPREADSHEET_DAYS[1] and step < (1e-5 if signal.fixed_rate else 0.01):
+    too_fast_for_seconds = step < (1e-5 if signal.fixed_rate else 0.01)
+    usual_for_days = not motion and round(step * DAY, 2) in _LOGGING_PERIODS
+    if _LIKELY_DAYS[0] < t[0] < _LIKELY_DAYS[1] and (too_fast_for_seconds or usual_for_days):
         raise UserError(f"the times in {path} look like a spreadsheet's days; give --scales t=excel, or t=s")
     if motion and step >= 1:
         if columns.rate and step < 1.5:  # the stamps count samples

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from firmware_bridge.conventions.names import bare
-from firmware_bridge.conventions.times import iso_seconds
+from firmware_bridge.conventions.times import DAY, iso_seconds
+from firmware_bridge.conventions.units import SPREADSHEET_DAYS
 from firmware_bridge.errors import UserError
 from firmware_bridge.recordings.files import read_pieces
 from firmware_bridge.recordings.table import split_lines
@@ -48,6 +49,10 @@ class Intervals:
         found = []
         for span in self._spans[file]:
             shift = start if start > _DATED and span.end < _DATED else 0.0
+            if shift and start - DAY <= _as_date(span.start) <= _as_date(span.end) <= end + DAY:
+                raise UserError(
+                    f"{self._path}: {span.start:g} looks like a spreadsheet's day; give ISO dates"
+                )
             if span.start + shift <= end and span.end + shift >= start:
                 found.append(Span(max(span.start + shift, start), min(span.end + shift, end), span.label))
                 self._unused.discard((file, span))
@@ -63,6 +68,10 @@ class Intervals:
                 )
             if file != _TOTAL and (everything or not self._matched):
                 raise UserError(f"{self._path} names {file!r}, which is not among the recordings; correct it")
+
+
+def _as_date(days: float) -> float:
+    return days * SPREADSHEET_DAYS.factor + SPREADSHEET_DAYS.offset
 
 
 def _key(file: str) -> str:

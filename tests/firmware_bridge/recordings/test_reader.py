@@ -176,6 +176,7 @@ def test_a_row_with_a_hole_leaves_a_gap(read):
         (pack([int(date) for date in dates("%m%d%H%M%S", 30)]), "MDDhhmmss"),
         (pack([0, 5000, 10_000]), "t=ms"),
         (pack([45_000.1, 45_000.1003]), "t=excel"),
+        (pack([45_000 + n / 96 for n in range(9)]), "t=excel"),
         (PACK_HEADER + '0,"1,052",1,80,3,3,21,20\n', "decimal or a thousands comma"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
@@ -183,6 +184,17 @@ def test_a_row_with_a_hole_leaves_a_gap(read):
 def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
     with pytest.raises(UserError, match=message):
         read(text, BATTERY if "voltage" in str(text) else WRIST)
+
+
+@pytest.mark.parametrize("seconds", [1, 60, 600])
+def test_a_slow_signal_in_a_spreadsheets_days_is_not_taken_for_a_fast_one(read, seconds):
+    pump, flow = Signal("pump", ("flow",), ("",)), np.ones((50, 1))
+    days = "t,flow\n" + body((45_000.4 + seconds * np.arange(50) / 86_400).round(10), flow)
+    with pytest.raises(UserError, match="t=excel"):
+        read(days, pump)
+    np.testing.assert_allclose(np.diff(read(days, pump, scales={"t": "excel"}).t), seconds, atol=1e-3)
+    for rate in (25, 100, 200, 1000, 3200):
+        assert read("t,flow\n" + body(45_000 + np.arange(50) / rate, flow), pump).t[0] == 45_000
 
 
 def test_compressed_files_and_workbooks(tmp_path):

@@ -110,6 +110,14 @@ def test_total_can_be_a_name_as_well_as_a_sum(tmp_path, table, spans):
     assert [each.spans for each in found] == spans
 
 
+def test_intervals_in_a_spreadsheets_days_are_not_taken_for_seconds(tmp_path):
+    day = "t,x\n" + "".join(f"2024-03-13T{hour:02}:00,{hour}\n" for hour in range(24))
+    (found,) = read(tmp_path, {"a.csv": day, "labels.csv": "start,end,label\n45000,46000,knock"})
+    assert found.spans[0].start == found.start + 45_000
+    with pytest.raises(UserError, match="spreadsheet's day"):
+        read(tmp_path, {"labels.csv": "start,end,label\n45364.25,45364.5,knock"})
+
+
 def test_a_pattern_finds_the_group(tmp_path):
     (recording,) = read(tmp_path, {"walk/anna-1.csv": PLAIN}, group_pattern=r"(\w+)-\d+\.csv")
     assert recording.group == "anna"
