@@ -100,6 +100,8 @@ def _mostly_numbers(cells: list[str]) -> bool:
 def _read(path: Path, signal: Signal, layout: Layout, texts: Texts) -> Iterator[Block]:
     with ExitStack() as stack:
         if is_message_log(file := main_file(path)):
+            if texts:
+                raise UserError(f"{path} has no columns; label it by its folder, or with --intervals")
             blocks = read_messages(file, signal, layout)
         else:
             blocks = read_samples(stack.enter_context(open_table(file, layout.sheet)), signal, layout, texts)

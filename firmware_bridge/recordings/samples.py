@@ -44,6 +44,11 @@ def _read_channels(
     groups = {name: [place] for name, place in columns.channels.items() if name in channels}
     groups |= {family: list(members.values()) for family, members in columns.numbered.items()}
     wanted = [place for places in (*groups.values(), readers) for place in places]
+    if len(readers) < len(texts) or any((columns.clock + wanted).count(place) > 1 for place in readers):
+        raise UserError(
+            f"{columns.table.path}: the column {' or '.join(texts)} is read as something else too; "
+            "choose another with --label-column or --group-column"
+        )
     bounds = np.cumsum([len(places) for places in groups.values()])
     blocks = timed_rows(columns, wanted, readers)
     for rows, t in dejittered(blocks) if columns.signal.fixed_rate and columns.clock else blocks:

@@ -227,6 +227,19 @@ def test_labels_stay_with_their_rows(tmp_path):
     assert set(texts["person"]) == {"07"}
 
 
+@pytest.mark.parametrize("names", [["ax"], ["1"], ["label", "8"]])
+def test_a_column_of_labels_is_read_as_nothing_else(tmp_path, names):
+    (path := tmp_path / "a.csv").write_text(HEADER.replace("\n", ",label\n") + body().replace("\n", ",a\n"))
+    with pytest.raises(UserError, match="something else too"):
+        list(read_labelled(path, WRIST, names))
+
+
+def test_a_log_of_messages_has_no_column_of_labels(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"t": 0, "ax": 0, "ay": 0, "az": 1, "label": "a"}')
+    with pytest.raises(UserError, match="has no columns"):
+        list(read_labelled(path, WRIST, ["label"]))
+
+
 @pytest.mark.parametrize(
     ("text", "name"), [(CLEAN, "wrist"), (pack([0, 1]), "battery"), ("t,flow\n0,1\n", "custom")], ids="wbc"
 )
