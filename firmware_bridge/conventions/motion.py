@@ -14,16 +14,16 @@ from firmware_bridge.conventions.units import GRAVITY, GROUPS
 from firmware_bridge.resample import LONGEST_BRIDGE
 from firmware_bridge.signals import Floats, Signal
 
-_OPENING = 50  # rows that settle the acceleration's unit
-_MOST_SEEN = 4096  # rows of a long first block that are looked at
+_OPENING_ROWS = 50  # these settle the acceleration's unit
+_MOST_ROWS_SEEN = 4096  # of a long first block that are looked at
 _SI_AT_REST = (6.0, 30.0)  # m/s2, with room for a stream that begins with running
 _DEGREES = 180 / math.pi
-_FASTEST_RADIANS = 40.0  # a second; past any gyroscope's range of 2,000 deg/s
+_FASTEST_RADIANS = 40.0  # rad/s; a gyroscope's range ends at 2,000 deg/s, which is 35
 # Radians within a second. With this, 414 real recordings in each unit never got the wrong one.
-_TURN = 0.1
+_LEAST_TURN = 0.1
 # What the gyroscope claims over what gravity shows is near 2 in rad/s and near 100 in deg/s.
-_RATIO = 12.0
-_SURE = 2  # turns
+_MOST_CLAIMED = 12.0
+_TURNS_NEEDED = 2
 
 
 def is_motion(signal: Signal) -> bool:
@@ -52,6 +52,8 @@ def nearest_rows(t: Floats, known: Floats, rows: Floats) -> Floats:
 
 
 class MotionUnits:
+    """Converts one stream's blocks, in order, by the rules above."""
+
     def __init__(self, scaled: Container[str]) -> None:
         """`scaled` holds the channels whose unit is known, and has been applied."""
         self._guess_accel, self._guess_gyro = "ax" not in scaled, "gx" not in scaled
@@ -62,7 +64,7 @@ class MotionUnits:
 
     @property
     def needs_period(self) -> bool:
-        return len(self._opening) < _OPENING or bool(self._gyro and not self._gyro.known)
+        return len(self._opening) < _OPENING_ROWS or bool(self._gyro and not self._gyro.known)
 
     @property
     def found_si(self) -> bool:
@@ -71,7 +73,7 @@ class MotionUnits:
 
     def convert(self, samples: Floats, period: float) -> Floats:
         """Six columns in g and deg/s, from six or, with gravity, nine. `samples` may be changed."""
-        if len(self._opening) < _OPENING:
+        if len(self._opening) < _OPENING_ROWS:
             self._settle(samples)
         if samples.shape[1] > 6:
             if self._lacks_gravity:
@@ -84,7 +86,7 @@ class MotionUnits:
         return samples
 
     def _settle(self, samples: Floats) -> None:
-        samples = samples[:_MOST_SEEN]
+        samples = samples[:_MOST_ROWS_SEEN]
         rows = np.zeros((len(samples), 9))
         rows[:, : samples.shape[1]] = np.nan_to_num(samples, posinf=0, neginf=0).clip(-1e9, 1e9)
         seen = np.concatenate((self._opening, rows[rows.any(axis=1)]))  # a sensor may begin with zeros
@@ -96,9 +98,10 @@ class MotionUnits:
         si = self._guess_accel and _SI_AT_REST[0] < at_rest < _SI_AT_REST[1] and not _gyro_is_first(seen)
         # Only Apple's devices give gravity apart and in g. Their acceleration has the opposite sign.
         apple = self._guess_accel and self._lacks_gravity and 0.9 < at_rest < 1.1
-        self._accel = 1 / GRAVITY if si else -1.0 if apple else 1.0
+        sign = -1.0 if apple else 1.0
+        self._accel = 1 / GRAVITY if si else sign
         self._gyro = (self._gyro or _GyroUnit(apple)) if self._guess_gyro and (si or apple) else None
-        self._opening = seen[:_OPENING].astype(np.float32)
+        self._opening = seen[:_OPENING_ROWS].astype(np.float32)
 
 
 def _gyro_is_first(rows: Floats) -> bool:
@@ -116,19 +119,21 @@ class _GyroUnit:
 
     def __init__(self, radians: bool) -> None:
         self._degrees = False
-        self._turns = _SURE if radians else 0  # that say rad/s
+        self._turns = _TURNS_NEEDED if radians else 0  # that say rad/s
         self._unjudged: Floats = np.empty((0, 6))
 
     @property
     def known(self) -> bool:
-        return self._degrees or self._turns >= _SURE
+        return self._degrees or self._turns >= _TURNS_NEEDED
 
     def factor(self, samples: Floats, period: float) -> float:
         """What turns the gyroscope's values into deg/s. NaN until that is known."""
         self._degrees = self._degrees or bool((np.abs(samples[:, 3:]) > _FASTEST_RADIANS).any())
         if not self.known and period > 0:
             self._count_turns(samples, period)
-        return 1.0 if self._degrees else _DEGREES if self.known else math.nan
+        if self._degrees:
+            return 1.0
+        return _DEGREES if self.known else math.nan
 
     def _count_turns(self, samples: Floats, period: float) -> None:
         """Gravity's direction is taken over a third of a second, and compared with that two thirds later."""
@@ -145,7 +150,8 @@ class _GyroUnit:
         before, after = down[:-2], down[2:]
         shown = np.arctan2(np.linalg.norm(np.cross(before, after), axis=1), np.vecdot(before, after))
         claimed = (speed[:-2] / 2 + speed[1:-1] + speed[2:] / 2) * third * period
-        self._turns += int(np.count_nonzero((shown > _TURN) & (claimed > 0) & (claimed < _RATIO * shown)))
+        in_radians = (shown > _LEAST_TURN) & (claimed > 0) & (claimed < _MOST_CLAIMED * shown)
+        self._turns += int(np.count_nonzero(in_radians))
 
 
 def _median(values: Floats) -> float:

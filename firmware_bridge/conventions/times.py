@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -54,7 +55,7 @@ def pattern_reader(pattern: str) -> Callable[[str], float]:
             seconds = _seconds(datetime.strptime(dated, full_pattern))
         except re.error:
             raise UserError(f"the time format {pattern!r} repeats a field; write it like MDDhhmmss") from None
-        if yearless and seconds < last - 300 * DAY:
+        if yearless and seconds < last - 300 * DAY:  # a new year has begun
             year += 1
             return read(text)
         last = seconds
@@ -109,8 +110,6 @@ def _midnight(text: str, month_first: bool) -> float:
         month, day = (first, second) if month_first else (second, first)
         return datetime(third + 2000 if third < 100 else third, month, day, tzinfo=UTC).timestamp()
     for pattern in _NAMED_MONTHS:
-        try:
-            return datetime.strptime(re.sub(r"[-,. ]+", " ", text), pattern).replace(tzinfo=UTC).timestamp()
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            return _seconds(datetime.strptime(re.sub(r"[-,. ]+", " ", text), pattern))
     raise ValueError(text)

@@ -73,7 +73,7 @@ _SYMBOLS = str.maketrans({"²": "2", "µ": "u", "\N{GREEK SMALL LETTER MU}": "u"
 
 def unit_scale(spelling: str, unit: str) -> Scale | None:
     """What turns values in the unit spelt so into `unit`, or None if it is not a unit of that kind."""
-    text = spelling.translate(_SYMBOLS).lower().replace("\ufffds", "us")
+    text = spelling.translate(_SYMBOLS).lower().replace("\ufffds", "us")  # a garbled µs is not seconds
     return _UNITS.get(unit, {}).get(re.sub(r"[^a-z0-9/%-]", "", text))
 
 
@@ -134,7 +134,7 @@ def _scale(name: str, given: float | str, unit: str) -> Scale:
     except ValueError, ZeroDivisionError:
         factor = math.nan
     if not 1e-30 < abs(factor) < 1e30:
-        usual = {scale: spelling for spelling, scale in reversed(_UNITS.get(unit, {}).items())}
-        choices = ", ".join(["a factor", "a ratio such as 1/4096", *reversed(usual.values())])
+        first_spellings = {scale: spelling for spelling, scale in reversed(_UNITS.get(unit, {}).items())}
+        choices = ", ".join(["a factor", "a ratio such as 1/4096", *reversed(first_spellings.values())])
         raise UserError(f"cannot use {given!r} as the scale of {name}; give one of: {choices}")
     return Scale(factor)

@@ -14,7 +14,7 @@ from firmware_bridge.conventions.rates import sample_period
 from firmware_bridge.signals import Block, Floats, join_blocks
 
 BATCH = 8192  # rows judged together
-_FEWEST = 8  # rows that can show a rate
+_FEWEST_ROWS = 8  # that can show a rate
 _NEAR = 0.3  # of a period: a stamp this close to a slot cannot be meant for the next
 _CLOCK_ERROR = 0.05  # the share by which a cheap sensor may miss its nominal rate
 _LONGEST_BURST = 5.0  # seconds; a longer jump is a gap, whether it lasts or not
@@ -46,7 +46,7 @@ class _Dejitter:
         if self._origin is None:
             self._origin = float(t[0])
         t = np.round(t - self._origin, 6)
-        if len(t) < _FEWEST or (period := sample_period(t)) <= 0:
+        if len(t) < _FEWEST_ROWS or (period := sample_period(t)) <= 0:
             return block
         even = self._on_grid(t)
         if even is None:
@@ -76,23 +76,27 @@ class _Dejitter:
         return None
 
     def _straighten(self, t: Floats, tolerance: float) -> list[Floats]:
-        """Even times for rows without a gap, which carry on from the last ones."""
+        """Even times for rows without a gap, which carry on from the last ones.
+
+        It tries a whole-number rate, then any straight line, then each half by itself. A short stretch that
+        fits no line is left as it is.
+        """
         count = np.arange(len(t)) + (self._last is not None)
         anchor = t[0] if self._last is None else self._last
         even = t
-        if len(t) >= _FEWEST:
+        if len(t) >= _FEWEST_ROWS:
             period = sample_period(t)
             lag = t - count * period
             edge = min(_LASTING, len(t) // 4)
             period += float(np.median(lag[-edge:]) - np.median(lag[:edge])) / (len(t) - edge)
             end = np.median(t[-edge:] + period * (count[-1] - count[-edge:]))
             for rate in self._rates(period):
-                if _strays(t, anchor + count / rate) <= tolerance:
+                if _lasting_error(t, anchor + count / rate) <= tolerance:
                     even, self._rate = anchor + count / rate, rate
                     break
             else:
                 line = anchor + count * (end - anchor) / count[-1]
-                if end > anchor and _strays(t, line) <= tolerance:
+                if end > anchor and _lasting_error(t, line) <= tolerance:
                     even = line
                 elif len(t) >= 4 * _GROUP:
                     half = len(t) // 2
@@ -120,7 +124,7 @@ def _noise(t: Floats, period: float) -> float:
     return float(np.median(np.ptp(_grouped(t - np.arange(len(t)) * period, size), axis=1)))
 
 
-def _strays(t: Floats, even: Floats) -> float:
+def _lasting_error(t: Floats, even: Floats) -> float:
     """How far the stamps lastingly lie from the even times."""
     off = t - even
     return float(max(np.abs(np.median(_grouped(part, _LASTING), axis=1)).max() for part in (off, off[::-1])))

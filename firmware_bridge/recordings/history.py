@@ -132,7 +132,7 @@ def _series_name(header: list[str], cells: list[str]) -> str:
 
 
 def _rounds(values: Iterable[_Value], width: int, hold: float) -> Iterator[list[float | None]]:
-    """Each row begins with its time."""
+    """Rows that begin with their time. One ends when a series comes again, at a pause, or at a limit."""
     latest: list[float | None] = [nan] * width
     since = [0.0] * width
     began, last, fresh = 0.0, 0.0, set[int]()
@@ -141,6 +141,8 @@ def _rounds(values: Iterable[_Value], width: int, hold: float) -> Iterator[list[
             latest[0] = since[0] = began
             yield [each if began - at <= hold else None for each, at in zip(latest, since, strict=True)]
             fresh.clear()
-        began, last = began if fresh else t, t
+        if not fresh:
+            began = t
+        last = t
         latest[column], since[column] = value, t
         fresh.add(column)

@@ -141,7 +141,10 @@ def _with_holes_filled(blocks: Iterable[Block], place: slice) -> Iterator[Block]
 
 
 def _joined(blocks: Iterable[Block], others: Iterator[Block], place: slice) -> Iterator[Block]:
-    """Each row with the other sensor's nearest reading in `place`, or with NaN where none is near."""
+    """Each row with the other sensor's nearest reading in `place`, or with NaN where none is near.
+
+    Only one block of the other sensor is held, with the row before it. It serves the rows up to its end.
+    """
     rows, times, ended = np.empty((0, 3)), np.empty(0), False
     for samples, t in blocks:
         done = 0
