@@ -17,15 +17,11 @@ class RecordingWriter:
     Single cells and probes follow the signal's channels, as `cell_7` and `temp_2`.
     """
 
-    def __init__(self, path: str | Path, signal: Signal, rate: float | None = None) -> None:
-        """`rate` times the blocks that come without `t`."""
-        self.rows = 0
-        self._path, self._rate = Path(path), rate
+    def __init__(self, path: str | Path, signal: Signal) -> None:
+        self._path = Path(path)
         # A spreadsheet would run a heading that begins like a formula.
-        self._headings = [
-            "t",
-            *(f"'{name}" if name.startswith(tuple("=+-@")) else name for name in signal.channels),
-        ]
+        names = (f"'{name}" if name.startswith(tuple("=+-@")) else name for name in signal.channels)
+        self._headings = ["t", *names]
         self._inputs: dict[str, int] = {}  # each cell's and probe's column
 
     def __enter__(self) -> RecordingWriter:
@@ -37,28 +33,21 @@ class RecordingWriter:
         self._file.close()
 
     def write(self, block: Block) -> None:
+        """The block must have times."""
         samples, t = block
-        if t is None:
-            if self._rate is None:
-                raise ValueError("a block without times needs the writer's rate")
-            t = np.arange(self.rows, self.rows + len(samples)) / self._rate
         if not len(samples):
             return
-        families = [
-            (word, inputs) for word, inputs in (("cell", block.cells), ("temp", block.temps)) if inputs
-        ]
-        names = [f"{word}_{number}" for word, inputs in families for number in inputs.numbers]
+        families = {word: inputs for word, inputs in (("cell", block.cells), ("temp", block.temps)) if inputs}
+        names = [f"{word}_{number}" for word, inputs in families.items() for number in inputs.numbers]
         if new := [name for name in names if name not in self._inputs]:
             self._add_columns(new)
         table = np.full((len(samples), len(self._headings)), np.nan)
         table[:, 0], table[:, 1 : 1 + samples.shape[1]] = t.round(6), samples
         if families:
-            table[:, [self._inputs[name] for name in names]] = np.hstack(
-                [each.values for _, each in families]
-            )
+            columns = [self._inputs[name] for name in names]
+            table[:, columns] = np.hstack([inputs.values for inputs in families.values()])
         self._file.write(encode(table).replace(b"null", b"").decode())
         self._file.flush()
-        self.rows += len(samples)
 
     def _add_columns(self, names: list[str]) -> None:
         """A gateway's cells are heard one by one, so the rows so far are copied under a wider header."""

@@ -11,7 +11,8 @@ import psutil
 
 from benchmarks.speed import rig
 from edge import Detector
-from firmware_bridge.recordings import RecordingWriter, read_recording
+from firmware_bridge.recording_writer import RecordingWriter
+from firmware_bridge.recordings import read_recording
 from firmware_bridge.resample import Resampler
 from firmware_bridge.signals import WRIST, Block
 from tests.harness import EDGEFUSE

@@ -69,7 +69,7 @@ def stated_unit(heading: str, unit: str) -> str | None:
 
 
 @lru_cache(maxsize=2048)
-def understand(heading: str, signal: Signal, *, numbered: bool = False) -> Heading | None:
+def parse_heading(heading: str, signal: Signal, *, numbered: bool = False) -> Heading | None:
     """Read `AccelX`, `Time (ms)`, `max_cell_mV` and the like. None if it names nothing in the signal.
 
     With `numbered`, a heading such as `Cell 7 (mV)` is understood too.

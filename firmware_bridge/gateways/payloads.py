@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from firmware_bridge.conventions.cells import DIGITS, MAX_CELLS, PER_CELL
-from firmware_bridge.conventions.names import NO_READING, understand
+from firmware_bridge.conventions.names import NO_READING, parse_heading
 from firmware_bridge.conventions.times import MAX_UNIX_SECONDS, epoch_factor, iso_seconds
 from firmware_bridge.conventions.units import MORE, Scale, unit_of, unit_scale
 from firmware_bridge.signals import Signal
@@ -72,7 +72,7 @@ def with_plain_names(document: dict[str, Any], signal: Signal, scaled: set[str])
         scaled = scaled.union(signal.channels)
     plain: dict[str, Any] = {}
     for name, value in document.items():
-        if not (heading := understand(name[:200], signal, numbered=True)):
+        if not (heading := parse_heading(name[:200], signal, numbered=True)):
             continue
         if heading.unit and heading.channel not in scaled:
             scale = unit_scale(heading.unit, unit_of(signal, heading.channel))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from firmware_bridge.conventions.cells import PER_CELL
 from firmware_bridge.conventions.motion import is_motion, with_gravity
-from firmware_bridge.conventions.names import understand
+from firmware_bridge.conventions.names import parse_heading
 from firmware_bridge.conventions.units import GROUPS, SKIP, Scale, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.settings import load_settings
@@ -89,7 +89,7 @@ def resolve(source: MqttSettings, signal: Signal) -> tuple[Format, dict[str, Sca
     given = {key: value for key in _OVERRIDES if (value := getattr(source, key)) not in (None, ())}
     form = replace(base, mapping=_merged(base.mapping, source.mapping), **given)
     _check(form, source, signal)
-    headings = filter(None, (understand(name, readable, numbered=True) for name in form.columns))
+    headings = filter(None, (parse_heading(name, readable, numbered=True) for name in form.columns))
     stated = {heading.channel: heading.unit for heading in headings if heading.unit}  # such as t_ms
     scales: dict[str, Scale] = {}
     for layer in (base.scales, stated, source.scales):

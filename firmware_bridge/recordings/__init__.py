@@ -13,9 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.conventions.names import understand
+from firmware_bridge.conventions.names import parse_heading
 from firmware_bridge.errors import UserError
-from firmware_bridge.recording_writer import RecordingWriter as RecordingWriter
 from firmware_bridge.recordings.columns import find_columns, named_channels
 from firmware_bridge.recordings.exports import open_table
 from firmware_bridge.recordings.folders import each_recording as each_recording
@@ -68,7 +67,7 @@ def recognise(path: str | Path, layout: Layout = PLAIN) -> Signal:
     with open_table(file, layout.sheet) as table:
 
         def named(signal: Signal) -> set[str]:
-            given = (understand(name, signal, numbered=True) for name in layout.columns)
+            given = (parse_heading(name, signal, numbered=True) for name in layout.columns)
             return (named_channels(table, signal) | {each.channel for each in given if each}) - {"t"}
 
         if layout.preset or len(named(WRIST)) > 2 or (sensor_of(table) and sensor_named(file)):

@@ -9,7 +9,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from firmware_bridge.conventions.cells import MAX_CELLS, PER_CELL, is_usual
-from firmware_bridge.conventions.names import bare, stated_unit, understand
+from firmware_bridge.conventions.names import bare, parse_heading, stated_unit
 from firmware_bridge.conventions.times import UNIX_TIME
 from firmware_bridge.conventions.units import (
     MORE,
@@ -142,7 +142,7 @@ def _in_order(names: tuple[str, ...], table: TextTable, signal: Signal) -> list[
     found: dict[tuple[str, int], _Column] = {}
     for place, name in enumerate(listed):
         if name != SKIP:
-            if not (meaning := understand(name, signal, numbered=True)):
+            if not (meaning := parse_heading(name, signal, numbered=True)):
                 raise unknown("channel in --columns", name, ("t", *signal.channels, SKIP))
             if (meaning.channel, meaning.number) in found:
                 raise UserError(f"--columns names {meaning.channel} twice; name each channel once")
@@ -217,7 +217,7 @@ def _candidates(table: TextTable, signal: Signal, taken: Container[int]) -> list
     for place, heading in enumerate(table.headings):
         if is_jk and _JK_MOSFET in bare(heading):
             continue
-        if meaning := understand(heading, signal, numbered=True):
+        if meaning := parse_heading(heading, signal, numbered=True):
             found.append(_Column(place, heading, *meaning))
         else:
             others.append((place, heading))
@@ -226,7 +226,7 @@ def _candidates(table: TextTable, signal: Signal, taken: Container[int]) -> list
     devices = defaultdict(list)
     for place, heading in others:
         for gap in re.finditer(r"[ _./:-]+", heading[:200]):
-            meaning = understand(heading[gap.end() :], signal, numbered=True)
+            meaning = parse_heading(heading[gap.end() :], signal, numbered=True)
             if meaning and meaning.channel != "t":
                 devices[heading[: gap.start()]].append(_Column(place, heading, *meaning))
     worth = {

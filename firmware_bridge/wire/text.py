@@ -10,7 +10,7 @@ import numpy as np
 
 from firmware_bridge.conventions.cells import DIGITS, PER_CELL, CellUnits
 from firmware_bridge.conventions.motion import MotionUnits, is_motion
-from firmware_bridge.conventions.names import understand
+from firmware_bridge.conventions.names import parse_heading
 from firmware_bridge.conventions.units import MORE, SKIP, Scale, find_sensor, resolve_scales
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Block, Floats, Signal
@@ -46,7 +46,7 @@ def split_line(line: bytes) -> tuple[tuple[bytes, ...], list[float]]:
 
 def labelled(labels: Sequence[bytes], signal: Signal) -> list[str | None]:
     """The channel that each label names."""
-    headings = (understand(label.decode("latin-1").replace("~", "_"), signal) for label in labels)
+    headings = (parse_heading(label.decode("latin-1").replace("~", "_"), signal) for label in labels)
     return [heading and heading.channel for heading in headings]
 
 
@@ -101,7 +101,7 @@ def _read_columns(given: Sequence[str], signal: Signal) -> tuple[list[str], dict
     for place, name in enumerate(given, 1):
         if name == SKIP or (name == MORE and place == len(given)):
             columns.append(name)
-        elif heading := understand(name, signal):
+        elif heading := parse_heading(name, signal):
             columns.append(heading.channel)
             if heading.unit:
                 units[heading.channel] = heading.unit

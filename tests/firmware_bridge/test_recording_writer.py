@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from firmware_bridge.recordings import RecordingWriter, read_recording
+from firmware_bridge.recording_writer import RecordingWriter
+from firmware_bridge.recordings import read_recording
 from firmware_bridge.signals import BATTERY, Block, Numbered, Signal, join_blocks
 
 
@@ -15,11 +16,11 @@ def test_every_digit_and_hole_comes_back(tmp_path, name):
     np.testing.assert_equal(tuple(read_recording(tmp_path / name, BATTERY)), (samples, t))
 
 
-def test_counted_rows_are_timed_and_headings_stay_text(tmp_path):
+def test_headings_stay_text(tmp_path):
     signal = Signal("odd", ("=cmd", "a,b"), ("", ""))
-    with RecordingWriter(tmp_path / "a.csv", signal, rate=4) as writer:
-        writer.write(Block(np.array([[1.0, 2]])))
-        writer.write(Block(np.array([[3.0, 4]])))
+    with RecordingWriter(tmp_path / "a.csv", signal) as writer:
+        writer.write(Block(np.array([[1.0, 2]]), np.array([0.0])))
+        writer.write(Block(np.array([[3.0, 4]]), np.array([0.25])))
     assert (tmp_path / "a.csv").read_text() == 't,\'=cmd,"a,b"\n0.0,1.0,2.0\n0.25,3.0,4.0\n'
     assert read_recording(tmp_path / "a.csv", signal).samples.tolist() == [[1, 2], [3, 4]]
 

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from edge import Detector
-from firmware_bridge.recordings import RecordingWriter, read_recording
+from firmware_bridge.recording_writer import RecordingWriter
+from firmware_bridge.recordings import read_recording
 from firmware_bridge.signals import WRIST, Block
 from tests.harness import EDGEFUSE, edgefuse, wait_until
 from tests.node import Cable, Node, write_config
@@ -20,8 +21,8 @@ from tests.toys import lines, worn
 
 
 def save(path, samples):
-    with RecordingWriter(path, WRIST, 25) as writer:
-        writer.write(Block(samples))
+    with RecordingWriter(path, WRIST) as writer:
+        writer.write(Block(samples, np.arange(len(samples)) / 25))
     return path
 
 

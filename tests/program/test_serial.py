@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge import Detector
-from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.recording_writer import RecordingWriter
 from firmware_bridge.signals import WRIST, Block
 from firmware_bridge.simulated.wristband import simulate
 from tests.harness import EDGEFUSE, edgefuse, need, wait_until

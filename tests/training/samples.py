@@ -6,7 +6,7 @@ import numpy as np
 from click.testing import CliRunner
 
 from edge.cli import edgefuse
-from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.recording_writer import RecordingWriter
 from firmware_bridge.signals import WRIST, Block, Signal
 from firmware_bridge.simulated.wristband import simulate
 from training.datasets.recording import Recording

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from edge.commands.learn import command
 from edge.service.store import Store
 from firmware_bridge.errors import UserError
-from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.recording_writer import RecordingWriter
 from firmware_bridge.signals import BATTERY, Block
 from firmware_bridge.simulated.pack_storage import CellFault, simulate_storage
 from tests.edge.signals.battery.parts import DAY, Watched, charges

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from edge.commands import score
 from edge.signals.battery.chemistry import CHEMISTRIES
-from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.recording_writer import RecordingWriter
 from firmware_bridge.signals import WRIST, Block
 from tests.toys import spike_model, worn
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from firmware_bridge.conventions.cells import CODES, POSSIBLE
 from firmware_bridge.gateways import Gateway, MqttSettings
-from firmware_bridge.recordings import RecordingWriter, read_blocks
+from firmware_bridge.recording_writer import RecordingWriter
+from firmware_bridge.recordings import read_blocks
 from firmware_bridge.signals import BATTERY, Block
 from tests.edge.signals.battery.parts import Watched, calm, single
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from firmware_bridge.recordings import RecordingWriter
+from firmware_bridge.recording_writer import RecordingWriter
 from firmware_bridge.signals import WRIST
 from firmware_bridge.simulated.wristband import simulate
 from tests.edge.watch.web.device import banner_is, button
