@@ -80,6 +80,8 @@ def banner(fleet: FleetState, streams: list[Assessment], failing_phones: Sequenc
         found.append(Concern("checking", "Waiting for a device"))
     if not found and fleet.alerts.open:
         found.append(Concern("warning", alert_title(fleet.alerts.gravest_open()[0].alert)))
+    if not found and streams[0].condition != "ok":  # as between an alarm's answer and the next state
+        found.append(Concern("checking", f"{streams[0].stream.title} is being checked"))
     if not found and not fleet.problem:
         found.append(Concern("ok", "All quiet"))
     return sorted(found, key=_rank)

@@ -1,7 +1,18 @@
 import pytest
 
 from edge.watch.concerns import CONDITIONS, assess_streams, banner
-from tests.edge.watch.parts import ALERT, HEALTH, STATE, STATUS, alarmed, alert, fleet_told, update
+from tests.edge.watch.parts import (
+    ALERT,
+    HEALTH,
+    OUTCOME,
+    STATE,
+    STATUS,
+    alarmed,
+    alert,
+    fleet_told,
+    record,
+    update,
+)
 
 LIVE = (HEALTH, {"period": 15, "streams": 1})
 
@@ -77,6 +88,23 @@ def test_a_node_that_has_just_come_back_is_not_quiet_on_the_strength_of_its_old_
     assert banner(fleet, assess_streams(fleet))[0].text == "Mum is being checked"
     fleet.tick(111) if ending == "time" else fleet.apply(update(*mum()), 101)
     assert banner(fleet, assess_streams(fleet))[0].text == "All quiet"
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [mum(**alarmed(alert())), (OUTCOME, record(alert()))],  # and the next state has not come
+        [mum(state="fault", fault="hot", fault_code="past_limit")],  # which does not say what limit
+    ],
+)
+def test_it_is_not_all_quiet_while_a_streams_own_state_says_otherwise(messages):
+    assert [colour for colour, _ in said(LIVE, *messages)] in (["none"], ["warn"])
+
+
+def test_without_the_broker_it_is_not_all_quiet():
+    fleet = fleet_told(LIVE, mum())
+    fleet.problem = "lost the broker"
+    assert not banner(fleet, assess_streams(fleet))
 
 
 def test_a_failing_phone_is_not_all_quiet():
