@@ -5,6 +5,9 @@ says that the asking is over. Failing that, it is told as soon as the device is 
 else shortly after the wearer's time has run out. An alarm that is still open `escalate_after` seconds later
 goes to the second list. Reminders, follow-ups and the outcome go to everyone who has been told. A test goes
 to both lists, so that the second is tried before it is needed.
+
+After a restart, a list that has fallen due meanwhile waits a moment more, because the broker may be holding
+an answer that came during the stop.
 """
 
 from collections.abc import Callable
@@ -23,6 +26,7 @@ from edge.watch.wording import alert_news, alert_title, is_answered, local_time,
 
 ASKING_MARGIN = 10.0  # seconds past the wearer's time that the device has to say how it ended
 LONGEST_ASKING = 600.0  # whatever a message claims
+CATCH_UP = 5.0  # seconds after a restart in which to connect, and to hear what the broker has queued
 MAX_FOLLOWED = 20_000
 
 _TONES: dict[str, Tone] = {"critical": "failure", "warning": "warning", "info": "info"}
@@ -59,7 +63,8 @@ class FollowedAlarms:
             elif key.startswith("alert/") and key not in self._alarms:
                 alarm = self._alarms[key] = msgspec.json.decode(value, type=FollowedAlarm)
                 if alarm.next_step is not None:
-                    self._due[key] = now + min(alarm.next_step - time(), self._wait(alarm) or 0.0)
+                    left = min(alarm.next_step - time(), self._wait(alarm) or 0.0)
+                    self._due[key] = now + max(left, CATCH_UP)
 
     def on_alert(self, alert: AlertMessage, now: float) -> None:
         subject = subject_of(alert)

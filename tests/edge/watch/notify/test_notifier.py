@@ -11,7 +11,7 @@ from uuid import uuid4
 import pytest
 
 from edge.watch.messages import subscriptions
-from edge.watch.notify import queue, recipients
+from edge.watch.notify import alarms, queue, recipients
 from edge.watch.notify.notifier import BROKER_GRACE, Notifier
 from edge.watch.secrets import read_secrets, write_secrets
 from edge.watch.viewer import Viewer
@@ -292,6 +292,24 @@ def test_phones_wait_while_the_wearer_is_asked(start, client, phone, ending, tol
     notifier.after(39, client)
     falls = [each["message"] for each in phone.got if each["title"] == "Fall: home/wrist"]
     assert [told in text for text in falls] == ([True] if told else [])
+
+
+@pytest.mark.parametrize("answered", [True, False])
+@pytest.mark.parametrize("wearer", ["asking", None])
+def test_a_list_that_fell_due_during_a_stop_is_told_only_if_the_alarm_is_still_open(
+    start, client, phone, monkeypatch, wearer, answered
+):
+    fall = alert(wearer=wearer, ask_seconds=30)
+    with Phone() as neighbour:
+        notifier = start(phone, second=[neighbour])
+        client.publish(ALERT, fall)
+        notifier.after(1, client)
+        notifier.__exit__()
+        if answered:
+            client.publish(OUTCOME, record(fall, "cancelled" if wearer else "acknowledged"))
+        monkeypatch.setattr(alarms, "time", lambda: time.time() + 600)
+        start(phone, second=[neighbour]).after(6, client)
+    assert titles(phone if wearer else neighbour) == ([] if answered else ["Fall: home/wrist"])
 
 
 def test_a_fleets_notices_come_as_a_summary_and_hold_up_no_alarm(start, client, phone):
