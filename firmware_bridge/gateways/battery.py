@@ -30,6 +30,7 @@ class BatteryAssembler(Assembler):
         super().__init__(setup)
         self._pack, self._units = PackInputs(), CellUnits()
         self._latest = LatestReadings(setup.form, self._pack)
+        self._to_scale = {*setup.scales, "cells", *PER_CELL["cells"]}  # cells may be in millivolts
         self._skew = 0.0  # the messages' own time, less ours
         self._t = -inf  # the newest values' time
         self._began: float | None = None  # when the round under way did, if there is one
@@ -111,9 +112,11 @@ class BatteryAssembler(Assembler):
         if span := self._setup.form.current_wraps:
             wrapped = [key for key, value in readings.items() if key[0] == "current" and value > span / 2]
             readings |= {key: round(readings[key] - span, DIGITS) for key in wrapped}
-        for target in sorted({key[0] for key in values}):  # cell_max first, as it shows the unit best
-            factor, offset = scale = self._scale(target, readings)
-            if scale != _UNSCALED:
+        # They are sorted so that cell_max, which shows the cells' unit best, comes before cell_min.
+        for target in sorted({key[0] for key in values} & self._to_scale):
+            own_values = (value for key, value in readings.items() if key[0] == target)
+            factor, offset = self._setup.scales.get(target) or (self._units.factor(target, own_values), 0.0)
+            if (factor, offset) != _UNSCALED:
                 keys = [key for key in readings if key[0] == target]
                 readings |= {key: round(readings[key] * factor + offset, DIGITS) for key in keys}
         return readings
@@ -125,11 +128,6 @@ class BatteryAssembler(Assembler):
         except Unusable as why:
             self.problem = str(why)
             return nan
-
-    def _scale(self, target: str, readings: Readings) -> tuple[float, float]:
-        if target in self._setup.scales or FAMILY.get(target) != "cells":
-            return self._setup.scales.get(target, _UNSCALED)
-        return self._units.factor(target, (value for key, value in readings.items() if key[0] == target)), 0.0
 
     def _timed_out(self, now: float) -> bool:
         return self._began is not None and (now - self._heard >= QUIET or now - self._began >= LONGEST_ROUND)
