@@ -1,7 +1,7 @@
 """paho's client, reading its socket in bulk.
 
-paho spends 40 microseconds and three system calls on a message. A flood outruns that, and the broker then
-drops everyone's messages alike. So plain QoS 0 messages are cut from the bytes here, ten times faster,
+paho spends three system calls and 17 to 47 microseconds on a message. A flood outruns that, and the broker
+then drops everyone's messages alike. So plain QoS 0 messages are cut from the bytes here, far faster,
 and paho gets every other packet. paho has no public way to be handed bytes that were already read, so this
 overrides its private `_sock_recv`, and pyproject.toml bounds its version.
 """
