@@ -14,7 +14,7 @@ from training.datasets.collection import matching
 from training.datasets.labels import find_events, labels_of
 from training.datasets.recording import FALL, Recording
 from training.datasets.saving import save_all
-from training.pipeline.provenance import kept_from, learned_from
+from training.pipeline.provenance import learned_and_held_out
 from training.pipeline.report.as_json import json_fields
 from training.pipeline.report.budgets import verdict
 from training.pipeline.report.changes import changes
@@ -150,6 +150,6 @@ def _goal(card: Card, data: Data, recordings: Sequence[Recording]) -> Goal:
 def _held_out(models: Sequence[Model], recordings: Sequence[Recording]) -> set[str]:
     """The groups that some model held out: if possible, only those that none of the others learned from."""
     groups = np.array([each.group for each in recordings])
-    kept = {group for model in models for group in groups[kept_from(model, recordings)].tolist()}
-    learned = {group for model in models for group in groups[learned_from(model, recordings)].tolist()}
+    by_some_model = np.any([learned_and_held_out(model, recordings) for model in models], axis=0)
+    learned, kept = (set(groups[mask].tolist()) for mask in by_some_model)
     return kept - learned or kept

@@ -1,9 +1,7 @@
 """What `train` and `evaluate` share: how data is labelled, and checks on their options."""
 
-import fnmatch
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +9,7 @@ from typing import Any, NamedTuple
 import click
 
 from edge.signals.battery.chemistry import CHEMISTRIES
-from firmware_bridge.errors import UserError, unknown
+from firmware_bridge.errors import UserError
 from firmware_bridge.recordings import Layout, layout_options
 from firmware_bridge.signals import BATTERY, Signal
 from training.datasets.collection import read_all
@@ -53,11 +51,8 @@ class Data(NamedTuple):
         """`classes` are those of the model, if there is one yet. A label of 1 means the last, or --event."""
         paths = [path for path in self.paths if not self._simulates(signal) or path != SIMULATED]
         expected = [canonical(label) for label in (*classes, self.event) if label]
-        recordings = read_all(
-            paths, signal, self.layout, self.labelling._replace(expected=frozenset(expected))
-        )
-        if self.chemistry and signal == BATTERY:
-            recordings = [replace(each, settings={"chemistry": self._chemistry(each)}) for each in recordings]
+        labelling = self.labelling._replace(expected=frozenset(expected))
+        recordings = read_all(paths, signal, self.layout, labelling)
         return tidy(recordings, expected[-1] if expected else "event")
 
     def options(self, signal: Signal) -> dict[str, Any]:
@@ -68,18 +63,6 @@ class Data(NamedTuple):
     def _simulates(self, signal: Signal) -> bool:
         return signal == BATTERY and SIMULATED in self.paths
 
-    def _chemistry(self, recording: Recording) -> str:
-        """A pattern matches a group, a folder or a file's name. A name without one is for the rest."""
-        path = Path(recording.name.lower())
-        names = (recording.group.lower(), path.stem, *path.parts)
-        choices = [choice.strip().rpartition("=") for choice in (self.chemistry or "").split(",")]
-        for pattern, _, name in sorted(choices, key=lambda choice: not choice[0]):
-            if name not in CHEMISTRIES:
-                raise unknown("chemistry", name, CHEMISTRIES)
-            if fnmatch.filter(names, pattern or "*"):
-                return name
-        raise UserError(f"--chemistry does not cover {recording.name}; add it, as in {path.stem}=lfp")
-
 
 def data_options(command: Callable[..., None]) -> Callable[..., None]:
     """They reach the command as `data`, with its arguments as the paths. Its work is spread over `--jobs`."""
@@ -89,8 +72,7 @@ def data_options(command: Callable[..., None]) -> Callable[..., None]:
         paths: Sequence[Path], layout: Layout, jobs: int | None, dask: str | None, **given: Any
     ) -> None:
         labelling = Labelling(**{key: given.pop(key) for key in Labelling._fields if key in given})
-        chemistry = given.pop("chemistry")
-        data = Data(paths, layout, labelling, given.pop("event"), chemistry and chemistry.lower())
+        data = Data(paths, layout, labelling, given.pop("event"), given.pop("chemistry"))
         with workers(jobs, dask):
             command(data=data, **given)
 

@@ -41,22 +41,17 @@ def read_provenance(path: Path) -> Provenance | None:
         return None
 
 
-def learned_from(model: Model, recordings: Sequence[Recording]) -> Mask:
-    """Which recordings it was trained on. An older model's card tells that only of public sets."""
-    if provenance := read_provenance(model.path):
-        return _recognised(recordings, provenance.learned)
-    sets = str(model.card.validation.get("trained on", "")).split(", ")
-    public = [each.labelled_by == BY_PUBLISHER and each.source in sets for each in recordings]
-    learned: Mask = np.array(public, bool) & ~kept_from(model, recordings)
-    return learned
+def learned_and_held_out(model: Model, recordings: Sequence[Recording]) -> tuple[Mask, Mask]:
+    """Which recordings it was trained on, and which were kept from it.
 
-
-def kept_from(model: Model, recordings: Sequence[Recording]) -> Mask:
-    """Which recordings were held out of its training. An older model's card names their groups."""
-    groups = str(model.card.validation.get("held out", "")).split(", ")
+    A model from an earlier release has only its card, which names public data sets and held-out groups.
+    """
+    sets, groups = (str(model.card.validation.get(key, "")).split(", ") for key in ("trained on", "held out"))
     named = np.isin([each.group for each in recordings], groups)
-    provenance = read_provenance(model.path)
-    return named | _recognised(recordings, provenance.held_out) if provenance else named
+    if known := read_provenance(model.path):
+        return _recognised(recordings, known.learned), named | _recognised(recordings, known.held_out)
+    public = [each.labelled_by == BY_PUBLISHER and each.source in sets for each in recordings]
+    return np.array(public, bool) & ~named, named
 
 
 def describe_origin(learned: Sequence[Recording], unseen: Sequence[Recording]) -> dict[str, Any]:

@@ -71,7 +71,7 @@ class Task:
 
     def settings(self, recording: Recording) -> dict[str, Any]:
         """The monitor's settings for a recording, as a stream's config would give them."""
-        return dict(recording.settings)
+        return {}
 
     def kind_of(self, recording: Recording) -> str:
         """Which budget its false alarms count against."""

@@ -20,7 +20,7 @@ from training.pipeline.counting import Matching, Timeline, alarm_ends
 from training.pipeline.figures import ClassFigures, Figures, intervals
 from training.pipeline.folds import Part, in_batches, renumbered, within
 from training.pipeline.monitoring import Run, RunStatus, run_again, run_model
-from training.pipeline.provenance import Provenance, learned_from, read_provenance
+from training.pipeline.provenance import Provenance, learned_and_held_out, read_provenance
 from training.pipeline.task import Task
 from training.pipeline.windows import Mask, Windows, join
 
@@ -114,7 +114,8 @@ class Result(NamedTuple):
 def try_model(task: Task, model: Model, recordings: Sequence[Recording]) -> Trial:
     """A finished model on all of the recordings, some of which it may have learned from."""
     trial = run_trial(task, [(model, [Part(*each) for each in enumerate(recordings)])], recordings)
-    return replace(trial, provenance=read_provenance(model.path), trained_on=learned_from(model, recordings))
+    learned, _ = learned_and_held_out(model, recordings)
+    return replace(trial, provenance=read_provenance(model.path), trained_on=learned)
 
 
 def run_trial(

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from edge.text import counted
 from training.pipeline.counting import hours_an_alarm
 from training.pipeline.figures import Figures
-from training.pipeline.report.words import counted, duration, of_kind
+from training.pipeline.report.words import duration, of_kind
 from training.pipeline.task import Period
 from training.pipeline.trial import Result, Trial
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
+from edge.text import counted
 from training.pipeline.report import charts, tables
 from training.pipeline.report.budgets import advice, verdict
 from training.pipeline.report.cells import side_by_side
@@ -20,7 +21,7 @@ from training.pipeline.report.outcomes import (
 from training.pipeline.report.page import write_page
 from training.pipeline.report.parts import Section, Table
 from training.pipeline.report.summary import headline, marked_name, warnings
-from training.pipeline.report.words import counted, some
+from training.pipeline.report.words import some
 from training.pipeline.trial import Trial
 
 _MOST_GROUPS = 200

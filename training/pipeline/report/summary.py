@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from edge.text import counted
 from training.datasets.labels import labels_of
 from training.datasets.recording import BY_NOTHING, NORMAL, Recording
 from training.pipeline.provenance import public_sources
 from training.pipeline.report.budgets import check_budgets
 from training.pipeline.report.outcomes import events
-from training.pipeline.report.words import counted, duration, lapse, of_kind, some
+from training.pipeline.report.words import duration, lapse, of_kind, some
 from training.pipeline.task import Task
 from training.pipeline.trial import Result, Trial
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from edge.text import counted
 from training.pipeline.figures import ClassFigures, Figures
 from training.pipeline.provenance import Provenance
 from training.pipeline.report.budgets import check_budgets
 from training.pipeline.report.outcomes import FOUND, OutcomeRow, events, outcomes
 from training.pipeline.report.parts import Table
 from training.pipeline.report.summary import false_alarms, unlabelled_alerts
-from training.pipeline.report.words import counted, duration, lapse, of_kind
+from training.pipeline.report.words import duration, lapse, of_kind
 from training.pipeline.thresholds import Sweep
 from training.pipeline.trial import Trial
 from training.pipeline.windows import Windows

@@ -1,10 +1,6 @@
-"""Counts, lists and times, as people would write them."""
+"""Lists and times, as people would write them."""
 
 from collections.abc import Sequence
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def some(names: Sequence[str], most: int = 3) -> str:
