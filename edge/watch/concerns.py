@@ -118,7 +118,8 @@ def _stream_concerns(stream: WatchedStream, node: WatchedNode | None) -> list[Co
         found.append(Concern("past_limit", f"{name} is still past a limit: {kinds}"))
     if node and node.is_down:
         return [*found, Concern("offline", f"{name} has not been watched", node.last_seen)]
-    if (state.fault or state.state == "fault") and state.fault_code != "past_limit":
+    only_the_limit = state.past_limit and state.fault_code == "past_limit"
+    if (state.fault or state.state == "fault") and not only_the_limit:
         found.append(Concern("fault", fault_text(name, state.device, state.fault_code), state.fault_since))
     if state.muted_until:
         held = f", with {counted(state.held, 'alert')} held back," if state.held else ""
