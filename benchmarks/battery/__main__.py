@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.battery import added_faults
-from benchmarks.battery.running import DAY, alerts, watch
+from benchmarks.battery.running import alerts, watch
 from benchmarks.battery.vehicles import FILES, data, load
 from edge.core.model import Model
+from edge.signals.battery.readings import DAY
 from firmware_bridge.recordings import Layout, read_recording
 from firmware_bridge.signals import BATTERY
 from firmware_bridge.simulated.pack_storage import CAUSES, CellFault, simulate_storage, varied_storage

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.battery import table
-from benchmarks.battery.running import DAY, alerts, watch
+from benchmarks.battery.running import alerts, watch
 from benchmarks.battery.vehicles import Vehicle, load, with_charges
+from edge.signals.battery.readings import DAY
 from firmware_bridge.signals import Block
 from firmware_bridge.simulated.pack import simulate
 

@@ -5,8 +5,6 @@ from edge.core.events import Alert
 from edge.signals.profiles import open_monitor
 from edge.signals.recording import run_recording
 
-DAY = 86_400
-
 
 def alerts(model, chemistry, block):
     return watch(model, chemistry, block)[0]

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.signals.battery.chemistry import CHEMISTRIES
-from edge.signals.battery.readings import screen
 from firmware_bridge.recordings import Layout, read_recording
 from firmware_bridge.signals import BATTERY, Block, Floats
+from training.tasks.battery.packs import believed
 
 _CHANNELS = ("t", *BATTERY.channels)
 _FAULTS = (
@@ -62,7 +61,7 @@ def load(name: str) -> tuple[str, Block]:
 def with_charges(chemistry: str, block: Block) -> Vehicle:
     """Charges are found here from the current alone, apart from the monitor's own idea of them."""
     raw, t = block
-    samples = np.array([screen(row, CHEMISTRIES[chemistry]) for row in raw.tolist()])
+    samples = believed(raw, chemistry)
     inward = samples[:, 1] > 1
     edges = np.flatnonzero(np.r_[True, (inward[1:] != inward[:-1]) | (np.diff(t) > 120), True])
     runs = [

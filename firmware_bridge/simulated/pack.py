@@ -120,7 +120,8 @@ def ramp_up(t: Floats, day: float, days: float) -> Floats:
 
 def in_steps(values: Floats, step: Floats | float) -> Floats:
     """As a sensor reads them that counts in `step`."""
-    return np.asarray((values / step).round() * step).round(3)
+    rounded: Floats = (values / step).round() * step
+    return rounded.round(3)
 
 
 def number_from_one(values: Floats) -> Numbered:

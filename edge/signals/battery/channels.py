@@ -4,30 +4,21 @@ from collections.abc import Sequence
 from math import isnan, nan
 
 from edge.core.events import Fault
-from edge.signals.battery.readings import (
-    CELL_MAX,
-    CELL_MIN,
-    CURRENT,
-    SOC,
-    TEMP_MAX,
-    TEMP_MIN,
-    Sample,
-    wrong_unit,
-)
-from edge.signals.battery.windows import SLOWEST, SPARSEST
+from edge.signals.battery import readings
+from edge.signals.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MAX, TEMP_MIN, Sample
+from edge.signals.battery.windows import SPARSEST
 from firmware_bridge.signals import BATTERY
 
 LONGEST_STEP = 30.0  # seconds that one row can stand for, so that parking never counts as missing data
 _PATIENCE = 120.0  # seconds without a reading that are a fault, until the BMS is seen to skip more
 _ODD_ROWS = 5  # rows that show a wrong unit, before it is blamed
-_SWAPPED_ROWS = 20
-_UNTIMELY_ROWS = 50
-_WORKING = 2.0  # amperes
+_SWAPPED_ROWS, _UNTIMELY_ROWS = 20, 50  # the same for a swapped pair, and for a wrong clock
+_WORKING = 2.0  # amperes; with less, a vehicle may be parked
 _PAIRS = ((CELL_MAX, CELL_MIN), (TEMP_MAX, TEMP_MIN))
 
 
-class Attendance:
-    """Notices inputs that were alive and have stopped."""
+class Dropouts:
+    """Notices inputs that used to report and have stopped. It waits longer on a BMS that often skips."""
 
     def __init__(self, numbers: tuple[int, ...] = (), needed: tuple[int, ...] = ()) -> None:
         self.numbers = numbers  # of the values that `push` is given
@@ -50,59 +41,59 @@ class Attendance:
 
 class ChannelCheck:
     def __init__(self) -> None:
-        self.channels = Attendance(tuple(range(CURRENT, TEMP_MIN + 1)), (CELL_MAX, CELL_MIN))
-        self.cells, self.probes = Attendance(), Attendance()
+        self.channels = Dropouts(tuple(range(CURRENT, TEMP_MIN + 1)), (CELL_MAX, CELL_MIN))
+        self.cells, self.probes = Dropouts(), Dropouts()
         self._odd: dict[int, tuple[int, str]] = {}  # how many in a row had a wrong unit, and the advice
         self._swapped = dict.fromkeys(_PAIRS, 0)
         self._untimely = 0  # rows in a row whose times let no window fill
 
     def forget_inputs(self) -> None:
-        self.cells, self.probes = Attendance(self.cells.numbers), Attendance(self.probes.numbers)
+        self.cells, self.probes = Dropouts(self.cells.numbers), Dropouts(self.probes.numbers)
 
     def push(self, step: float, raw: Sequence[float], sample: Sample) -> None:
         row = sample.row
         # A parked vehicle may report seldom, but a working one must not.
-        untimely = not step or (step > SLOWEST and abs(row[CURRENT]) > _WORKING)
+        untimely = not step or (step > readings.SLOWEST and abs(row[CURRENT]) > _WORKING)
         self._untimely = self._untimely + 1 if untimely else 0
         self.channels.push(step, row[CURRENT:])
         self.cells.push(step, sample.cells)
         self.probes.push(step, sample.probes)
-        for channel in self.channels.numbers if self._odd or nan in row else ():
-            if row[channel] is not nan:
-                self._odd.pop(channel, None)
-                continue
-            if channel in (CURRENT, SOC) and not isnan(raw[channel]):  # a pack may lack these, but it is sent
-                self.channels.alive.add(channel)
-            if advice := wrong_unit(channel, raw[channel]):
-                count, advice = self._odd.get(channel, (0, advice))
-                self._odd[channel] = (count + 1, advice)
+        if self._odd or nan in row:
+            self._check_units(raw, row)
         for (upper, lower), rows in self._swapped.items():
             if row[upper] < row[lower]:
                 self._swapped[upper, lower] += 1
             elif rows and (row[upper] > row[lower] or rows < _SWAPPED_ROWS):
                 self._swapped[upper, lower] = 0
 
+    def _check_units(self, raw: Sequence[float], row: readings.Row) -> None:
+        for channel in self.channels.numbers:
+            if row[channel] is not nan:
+                self._odd.pop(channel, None)
+                continue
+            if channel in (CURRENT, SOC) and not isnan(raw[channel]):  # a pack may lack these, but it is sent
+                self.channels.alive.add(channel)
+            if advice := readings.wrong_unit(channel, raw[channel]):
+                count, advice = self._odd.get(channel, (0, advice))
+                self._odd[channel] = (count + 1, advice)
+
     @property
     def fault(self) -> Fault | None:
         names, channels = BATTERY.channels, self.channels
         if self._untimely >= _UNTIMELY_ROWS:
-            advice = "send them more often, with t in seconds"
-            return Fault("clock", f"rows are 0 s or over 15 minutes apart; {advice}", blinding=True)
+            text = "rows are 0 s or over 15 minutes apart; send them more often, with t in seconds"
+            return Fault("clock", text, blinding=True)
         for channel, (count, advice) in self._odd.items():
             if count >= _ODD_ROWS and (channel in channels.stopped or channel not in channels.alive):
                 return Fault("units", advice, blinding=True)
         for (upper, lower), rows in self._swapped.items():
             if rows >= _SWAPPED_ROWS:
-                return Fault(
-                    "swapped",
-                    f"{names[upper]} stays below {names[lower]}; swap them in the mapping",
-                    blinding=True,
-                )
+                text = f"{names[upper]} stays below {names[lower]}; swap them in the mapping"
+                return Fault("swapped", text, blinding=True)
         if channels.stopped:
             what = ", ".join(names[channel] for channel in channels.stopped)
-            return Fault(
-                "no_reading", f"no usable reading of {what}; check the BMS, its gateway and the mapping"
-            )
+            text = f"no usable reading of {what}; check the BMS, its gateway and the mapping"
+            return Fault("no_reading", text)
         for noun, stopped in (("cell", self.cells.stopped), ("probe", self.probes.stopped)):
             if stopped:
                 others = f" and {len(stopped) - 1} more" if len(stopped) > 1 else ""

@@ -1,23 +1,24 @@
 """Checks that current, charge and voltage tell one story, and gauges the pack's capacity from it.
 
 Each time the state of charge has moved far enough, the charge that flowed meanwhile is a vote on the
-current's sign. Two in a row confirm the sign, and three against it are a fault.
+current's sign. Two in a row confirm the sign, and three against it are a fault, until two agree again.
 """
 
 from math import nan
 
 from edge.core.events import Fault
 from edge.signals.battery.chemistry import Chemistry
-from edge.signals.battery.readings import CELL_MAX, CURRENT, SOC, TEMP_MAX, Row
-from edge.signals.battery.windows import GAP, SLOWEST
+from edge.signals.battery.readings import CELL_MAX, CURRENT, GAP, IDLE, SLOWEST, SOC, TEMP_MAX, Row
 
-_SLOTS_TO_BLAME = 20
+_SLOTS_TO_BLAME = 20  # that show the wrong chemistry, or frozen cells
+_AGREEING, _OPPOSING = 2, 3  # votes
 _SMALLEST = 0.5  # ampere-hours in a pack
 _VOTE = 1.5  # percent of charge; gauges that count in whole percents must move twice
 _JUMP = 5.0  # percent from one slot to the next, which is a gauge correcting itself
 _UNPOWERED = 20.0  # percent gained with no current to speak of
 _SLOW_SLOTS = 6  # that a vote needs when they are minutes apart, as each current is then only a glimpse
 _USUAL_CAPACITY = 100.0  # ampere-hours
+_LEAST_SHARE = 0.3  # of the known capacity, that a vote must imply
 _ONE_WAY = 0.7  # of the charge that flowed, for it to vote
 
 
@@ -30,8 +31,9 @@ class Gauge:
         self.has_current = self.has_soc = False
         self._chemistry = chemistry
         self._anchor: float | None = None  # the state of charge from which the current is being summed
-        self._previous = (0.0, 0.0)
-        self._net = self._gross = self._unpowered = 0.0
+        self._previous = (0.0, 0.0)  # the last slot's clock and state of charge
+        self._net = self._gross = 0.0  # ampere-hours since then, with their sign and without
+        self._unpowered = 0.0  # percent gained with no current
         self._too_flat = self._unchanged = self._summed = 0  # slots
         self._frozen: Row | None = None  # the slot since which the cells have read the same
         self._stuck = False
@@ -48,34 +50,28 @@ class Gauge:
     @property
     def trickle(self) -> float:
         """The least current that counts as a charge."""
-        return max(0.02 * self.capacity, 0.1) if self.capacity else 0.5
+        return max(IDLE * self.capacity, 0.1) if self.capacity else 0.5
 
     @property
     def fault(self) -> Fault | None:
         if self.reversed:
-            return Fault(
-                "current_sign",
+            code = "current_sign"
+            text = (
                 "the state of charge moves against the current, so the current's sign is wrong; "
-                "charging must be positive: reverse the sign in the mapping",
-                blinding=True,
+                "charging must be positive: reverse the sign in the mapping"
             )
-        if self._unpowered >= _UNPOWERED:
-            advice = "check the current's mapping and unit"
-            return Fault(
-                "units", f"the state of charge rises while no current flows; {advice}", blinding=True
-            )
-        if self._too_flat >= _SLOTS_TO_BLAME:
-            return Fault(
-                "chemistry",
-                'well-charged cells read under 3.5 V, as LFP cells do; set chemistry to "lfp"',
-                blinding=True,
-            )
-        if self._stuck:
-            advice = "check the BMS and its gateway"
-            return Fault(
-                "frozen", f"the cell voltages stay the same while the charge changes; {advice}", blinding=True
-            )
-        return None
+        elif self._unpowered >= _UNPOWERED:
+            code = "units"
+            text = "the state of charge rises while no current flows; check the current's mapping and unit"
+        elif self._too_flat >= _SLOTS_TO_BLAME:
+            code = "chemistry"
+            text = 'well-charged cells read under 3.5 V, as LFP cells do; set chemistry to "lfp"'
+        elif self._stuck:
+            code = "frozen"
+            text = "the cell voltages stay the same while the charge changes; check the BMS and its gateway"
+        else:
+            return None
+        return Fault(code, text, blinding=True)
 
     def restart(self) -> None:
         self._anchor = None
@@ -84,7 +80,7 @@ class Gauge:
         self.has_current, self.has_soc = slot[CURRENT] is not nan, slot[SOC] is not nan
         if self.has_current and self.has_soc:
             self._follow_charge(clock, slot)
-        if self._chemistry.name == "nmc":
+        if self._chemistry.name == "nmc":  # a half-full NMC cell is under 3.5 V only under a heavy load
             if slot[CELL_MAX] >= 3.7:
                 self._too_flat = 0
             elif slot[SOC] >= 50 and slot[CELL_MAX] < 3.5 and not slot[CURRENT] < -10 * self.trickle:
@@ -115,13 +111,14 @@ class Gauge:
         flowed = 100 * self._gross / abs(moved) > _SMALLEST
         self._unpowered = 0.0 if flowed else self._unpowered + max(moved, 0)
         # Mixed currents prove nothing, and nor does a gauge that corrects itself while little flows.
-        if abs(self._net) > _ONE_WAY * self._gross and abs(capacity) > max(0.3 * self.capacity, _SMALLEST):
+        one_way = abs(self._net) > _ONE_WAY * self._gross
+        if one_way and abs(capacity) > max(_LEAST_SHARE * self.capacity, _SMALLEST):
             if capacity > 0:
                 self.votes = max(self.votes, 0) + 1
                 known = self.capacity or capacity
                 self.capacity = 0.8 * known + 0.2 * min(capacity, 2 * known)
             else:
                 self.votes = min(self.votes, 0) - 1
-            self.confirmed |= self.votes >= 2
-            self.reversed = self.votes <= -3 or (self.reversed and self.votes < 2)
+            self.confirmed |= self.votes >= _AGREEING
+            self.reversed = self.votes <= -_OPPOSING or (self.reversed and self.votes < _AGREEING)
         self._anchor, self._net, self._gross, self._summed = soc, 0.0, 0.0, 0

@@ -1,4 +1,4 @@
-"""The kinds of alert that a battery raises."""
+"""The kinds of alert that a battery raises, and the causes that one can give."""
 
 RUNAWAY = "runaway"
 OVERHEAT = "overheat"
@@ -10,6 +10,8 @@ SENSE_WIRE = "sense_wire"
 IMBALANCE = "imbalance"
 CELL_SPREAD = "cell_spread"
 TEMPERATURE_SPREAD = "temperature_spread"
+
+SELF_DISCHARGE, RESISTANCE, CAPACITY = "self_discharge", "resistance", "capacity"  # SENSE_WIRE is one too
 
 VOLTAGE_LIMITS = (OVERVOLTAGE, UNDERVOLTAGE)
 CELL_LIMITS = (*VOLTAGE_LIMITS, INTERNAL_SHORT, SENSE_WIRE)  # each says more than a wide spread would

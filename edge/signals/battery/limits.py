@@ -1,9 +1,10 @@
 """Hard limits, on every sample.
 
-One odd reading proves nothing, so a breach needs a second witness: the next reading of that input, however
-much later it comes; a heat and a voltage limit passed together; or silence from an input that used to report
-often. No clock is needed for the first two. A breach is told once, and is open until the readings have been
-well inside the limit for a while.
+One odd reading proves nothing, so a breach has to be confirmed in one of three ways:
+- The next reading of that input is past the limit too, however much later it comes.
+- A heat limit and a voltage limit are passed together.
+- An input that used to report often falls silent. Only this way needs a clock.
+A breach is told once, and is open until the readings have been well inside the limit for a while.
 """
 
 from functools import cache
@@ -12,28 +13,21 @@ from typing import NamedTuple
 
 from edge.core.card import Severity
 from edge.signals.battery import kinds
+from edge.signals.battery.alerts import PackAlert
 from edge.signals.battery.channels import LONGEST_STEP
 from edge.signals.battery.chemistry import HOTTEST, Chemistry
-from edge.signals.battery.heating import RISE, Heating
 from edge.signals.battery.reader import PackReader
-from edge.signals.battery.readings import CELL_MAX, CELL_MIN, CURRENT, TEMP_MAX, TEMP_MIN, Sample
+from edge.signals.battery.readings import CELL_MAX, CELL_MIN, CURRENT, DAY, TEMP_MAX, TEMP_MIN, Sample
 from edge.signals.battery.settings import OwnLimits
-from edge.signals.battery.sudden import LOOK_BACKS, ShortCheck, open_wire_advice
+from edge.signals.battery.sudden import LOOK_BACKS, RISE, Heating, ShortCheck, open_wire_advice
 
-BURNING = 90.0  # degrees C; past this, an overheated cell is running away
+_BURNING = 90.0  # degrees C; past this, an overheated cell is running away
+_COOLER = 10.0  # degrees under the limit for heat, at which either kind of breach is over
 _COLD_SECONDS = 90.0  # braking charges a cold pack for moments
 # Seconds of readings well inside a limit, after which a new breach is a new event. An owner's limit may be
-# passed at the top of every day's charge, which is one piece of news.
-_CALM, _OWN_CALM = 300.0, 86_400.0
+# passed at the top of every day's charge, which is worth only one alert.
+_CALM, _OWN_CALM = 300.0, DAY
 _MOST_NAMED = 8  # cells in one alert
-
-
-class Breach(NamedTuple):
-    kind: str
-    severity: Severity
-    reason: str
-    cells: tuple[int, ...] = ()
-    cause: str | None = None
 
 
 class _Limit(NamedTuple):
@@ -51,10 +45,10 @@ class _Limit(NamedTuple):
 def _table(chemistry: Chemistry, own: OwnLimits) -> dict[str, _Limit]:
     """The limits by the names under which their breaches are saved, the gravest first."""
     cells = f"the {chemistry.label} limit"
-    limits = {kinds.RUNAWAY: _Limit(kinds.RUNAWAY, TEMP_MAX, 1, BURNING, BURNING - HOTTEST + 10)}
+    limits = {kinds.RUNAWAY: _Limit(kinds.RUNAWAY, TEMP_MAX, 1, _BURNING, _BURNING - HOTTEST + _COOLER)}
     warnings = {}
     for limit, value in (
-        (_Limit(kinds.OVERHEAT, TEMP_MAX, 1, HOTTEST, 10), own.temp_max),
+        (_Limit(kinds.OVERHEAT, TEMP_MAX, 1, HOTTEST, _COOLER), own.temp_max),
         (_Limit(kinds.OVERVOLTAGE, CELL_MAX, 1, chemistry.highest, 0.1, cells), own.cell_max),
         (_Limit(kinds.UNDERVOLTAGE, CELL_MIN, -1, chemistry.lowest, 0.3, cells), own.cell_min),
     ):
@@ -86,21 +80,17 @@ class Limits:
         self.passed: set[str] = set()  # those of them that the newest readings still show
         self._chemistry, self._reader = chemistry, reader
         self._limits = limits = _table(chemistry, own)
+        # A row that is inside these four is inside every limit.
         self._nearest = [
             side * min(side * each.value for each in limits.values() if each.channel == channel)
             for channel, side in ((CELL_MAX, 1), (CELL_MIN, -1), (TEMP_MAX, 1), (TEMP_MIN, -1))
         ]
-        self._past: dict[str, Sample] = {}  # limits whose last reading was past them, and that sample
+        self.past: dict[str, Sample] = {}  # limits whose last reading was past them, and that sample
         self._blank = 0.0  # seconds for which one of those has had no reading
         self._heating, self._shorts = Heating(), [ShortCheck(chemistry, seconds) for seconds in LOOK_BACKS]
         self._named: tuple[int, ...] = ()  # the cells of the last breach
         self._drop = 0.0  # volts that a shorted cell lost
         self._cold: float | None = None  # seconds for which it has been charging while too cold
-
-    @property
-    def doubtful(self) -> bool:
-        """Whether the last sample was past a limit, confirmed or not."""
-        return bool(self._past)
 
     @property
     def kinds_passed(self) -> tuple[str, ...]:
@@ -112,7 +102,7 @@ class Limits:
         self.open = {name: 0.0 for name in told if name in self._limits}
         self.passed = self.open.keys() & passed
 
-    def push(self, sample: Sample) -> Breach | None:
+    def push(self, sample: Sample) -> PackAlert | None:
         """Take the sample that the reader has just read."""
         reader, heating = self._reader, self._heating
         _, current, _, high, low, hot, cold = sample.row
@@ -123,7 +113,7 @@ class Limits:
                 drop = check.push(reader.clock, sample, capacity, reader.after_gap) or drop
         highest, lowest, hottest, coldest = self._nearest
         outside = high >= highest or low <= lowest or hot >= hottest or cold < coldest
-        if not (outside or drop or self.open or self._past or heating.rise >= RISE or reader.wire):
+        if not (outside or drop or self.open or self.past or heating.rise >= RISE or reader.wire):
             self._cold = None if cold is not nan else self._cold
             return None
         step = min(reader.step, LONGEST_STEP) if reader.step > 0 else 1.0  # a clock may stand still
@@ -137,33 +127,33 @@ class Limits:
         self._calm_down(max(step, reader.pace), sample)
         return self._tell(confirmed)
 
-    def fall_silent(self, unusual: bool) -> Breach | None:
+    def fall_silent(self, unusual: bool) -> PackAlert | None:
         """The pack has stopped reporting. Unless that is `unusual`, its last reading is only flagged."""
-        self.passed.update(self._past)
-        return self._tell(self._past) if unusual else None
+        self.passed.update(self.past)
+        return self._tell(self.past) if unusual else None
 
     def _confirm(self, step: float, sample: Sample) -> dict[str, Sample]:
         """The limits that are passed beyond doubt, each with the sample that shows it."""
         confirmed, blank, row = {}, False, sample.row
         for name, limit in self._limits.items():
             if row[limit.channel] is nan:
-                blank |= name in self._past
+                blank |= name in self.past
             elif name == kinds.COLD_CHARGE:
                 if self._charges_cold(step, sample, limit.value):
                     confirmed[name] = sample
             elif limit.side * row[limit.channel] >= limit.side * limit.value:
-                if name in self._past:
+                if name in self.past:
                     confirmed[name] = sample
-                self._past[name] = sample
-            elif name in self._past and _went_blank(limit, self._past[name], sample):
+                self.past[name] = sample
+            elif name in self.past and _went_blank(limit, self.past[name], sample):
                 blank = True
             elif limit.value > -inf:
-                self._past.pop(name, None)
+                self.past.pop(name, None)
                 self.passed.discard(name)
         self._blank = self._blank + step if blank else 0.0
-        together = kinds.OVERHEAT in self._past and not self._past.keys().isdisjoint(kinds.VOLTAGE_LIMITS)
+        together = kinds.OVERHEAT in self.past and not self.past.keys().isdisjoint(kinds.VOLTAGE_LIMITS)
         stopped = self._blank >= self._reader.check.channels.patience
-        return confirmed | self._past if together or stopped else confirmed
+        return confirmed | self.past if together or stopped else confirmed
 
     def _charges_cold(self, step: float, sample: Sample, coldest: float) -> bool:
         row, gauge = sample.row, self._reader.gauge
@@ -192,22 +182,29 @@ class Limits:
                 if self.open[name] >= limit.calm:
                     del self.open[name]
 
-    def _tell(self, confirmed: dict[str, Sample]) -> Breach | None:
+    def _tell(self, confirmed: dict[str, Sample]) -> PackAlert | None:
         self.passed.update(confirmed)
         new = [name for name in self._limits if name in confirmed and name not in self.open]
         within_runaway = kinds.RUNAWAY in self.open
         self.open |= dict.fromkeys(new, 0.0)
         unnamed = self._reader.cells and not self._named
-        if within_runaway:  # a burning pack breaks every limit in turn, and the only news is where it began
+        if (
+            within_runaway
+        ):  # a burning pack breaks every limit in turn, and all that is left to tell is where it began
             new = [name for name in new if name == kinds.INTERNAL_SHORT and unnamed]
         if not new:
             return None
         first, sample = self._limits[new[0]], confirmed[new[0]]
-        told = {self._limits[name].channel: name for name in reversed(new)}.values()  # each input's gravest
-        reason = "; ".join(self._reason(self._limits[name], confirmed[name]) for name in new if name in told)
+        gravest: dict[int, str] = {}  # for each input
+        for name in new:
+            gravest.setdefault(self._limits[name].channel, name)
+        reason = "; ".join(self._reason(self._limits[name], confirmed[name]) for name in gravest.values())
         cause = kinds.SENSE_WIRE if first.kind == kinds.SENSE_WIRE else None
-        self._named = self._cells(first, sample)
-        return Breach(first.kind, first.severity, reason, self._named, cause)
+        self._named = cells = self._cells(first, sample)
+        t = self._reader.t
+        return PackAlert(
+            kind=first.kind, severity=first.severity, t=t, reason=reason, cells=cells, cause=cause
+        )
 
     def _cells(self, limit: _Limit, sample: Sample) -> tuple[int, ...]:
         cells = [pair for pair in zip(sample.cells, self._reader.cells, strict=False) if pair[0] is not nan]
@@ -231,7 +228,8 @@ class Limits:
             return f"charging at {row[CURRENT]:.3g} A with a cell at {reading:.3g} C, below {cold}"
         if limit.channel != TEMP_MAX:
             cell = "the highest cell" if limit.side > 0 else "the lowest cell"
-            cell = f"cell {reader.cells[sample.cells.index(reading)]}" if reading in sample.cells else cell
+            if reading in sample.cells:
+                cell = f"cell {reader.cells[sample.cells.index(reading)]}"
             if limit.kind == kinds.INTERNAL_SHORT:
                 return (
                     f"{cell} suddenly fell by {1e3 * self._drop:.0f} mV at rest, as a cell does that shorts "
@@ -239,7 +237,8 @@ class Limits:
                 )
             return f"{cell} is at {reading:.3f} V ({limit.whose} is {limit.value:.2f} V)"
         probe = "the hottest cell"
-        probe = f"probe {reader.probes[sample.probes.index(reading)]}" if reading in sample.probes else probe
+        if reading in sample.probes:
+            probe = f"probe {reader.probes[sample.probes.index(reading)]}"
         if limit.kind == kinds.RUNAWAY and heating.rise and reading - heating.start >= RISE:
             return f"{probe} went from {heating.start:.0f} to {reading:.0f} C in {heating.seconds:.0f} s"
         limit = self._limits[kinds.OVERHEAT] if limit.kind == kinds.RUNAWAY else limit

@@ -8,6 +8,7 @@ compared too, and the model then scores the most suspect one with the next windo
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from edge.core.engine import Engine, Verdict
@@ -16,17 +17,18 @@ from edge.core.model import Model
 from edge.core.monitor import Monitor
 from edge.signals.battery import kinds
 from edge.signals.battery.alerts import PackAlert, Standing
-from edge.signals.battery.cells.cases import CellNews
-from edge.signals.battery.cells.judge import CellJudge, SavedCells
+from edge.signals.battery.cells.cases import CellFinding
+from edge.signals.battery.cells.judge import FEW_ROWS, CellJudge, comparable
 from edge.signals.battery.chemistry import CHEMISTRIES, NO_CHEMISTRY
-from edge.signals.battery.findings import CELLS, Evidence, Findings, PackFinding
-from edge.signals.battery.limits import Breach, Limits
+from edge.signals.battery.layout import LAYOUT, Context, Evidence, Extras, state_for
+from edge.signals.battery.limits import Limits
 from edge.signals.battery.reader import PackReader
 from edge.signals.battery.readings import SOC
 from edge.signals.battery.recent import RecentRows
-from edge.signals.battery.saved import SavedPack, decode, refusal, state_for
+from edge.signals.battery.saved import SavedPack, decode, refusal
 from edge.signals.battery.settings import BatterySettings, OwnLimits
-from edge.signals.battery.windows import LAYOUT, Context, Extras, Window
+from edge.signals.battery.spreads import CELLS, PackFinding, SpreadCases
+from edge.signals.battery.windows import PackWindow
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import BATTERY, Block, Floats, Numbered
 
@@ -40,12 +42,12 @@ class _Pending(NamedTuple):
     context: Context
     rows: list[bytes]
     breaches: set[str]
-    cell: CellNews | None
+    cell: CellFinding | None  # the one that is scored in the window's place
 
 
 class BatteryMonitor(Monitor):
     # Past 30 attributes, Python gives each instance a dictionary of its own, of over a kilobyte.
-    __slots__ = ("_cells", "_chemistry", "_findings", "_limits", "_pending", "_reader", "_recent")
+    __slots__ = ("_cells", "_chemistry", "_limits", "_pending", "_reader", "_recent", "_spreads")
 
     def __init__(
         self, engine: Engine, model: Model, settings: BatterySettings, rate: float | None, every_window: bool
@@ -62,13 +64,12 @@ class BatteryMonitor(Monitor):
         self._learning = 0.0
         self._reader = PackReader(card, chemistry)
         self._limits = Limits(chemistry, settings.limits or OwnLimits(), self._reader)
-        self._findings = Findings(chemistry)
+        self._spreads = SpreadCases(chemistry)
         self._recent = RecentRows()
         self._detail: Standing | None
-        self._cells: CellJudge | None = None
-        self._saved_cells: SavedCells | None = None  # restored, and waiting for the first single readings
+        self._cells: CellJudge | None = None  # once single readings have come, now or before a restart
         self._pending: _Pending | None = None
-        self._reversed = self._asked_of_cell = False
+        self._scored_cell = False  # whether the last window's score was a cell's
 
     @property
     def _layout(self) -> str:
@@ -81,37 +82,35 @@ class BatteryMonitor(Monitor):
             first = self._t + 1 / self.model.card.rate if self._ready else 0.0
             t = first + np.arange(len(block.samples)) / self.model.card.rate
         self._renumber(block)
-        cells, probes = (
-            _listed(block.cells, reader.cells, len(t)),
-            _listed(block.temps, reader.probes, len(t)),
-        )
+        cells = _listed(block.cells, reader.cells, len(t))
+        probes = _listed(block.temps, reader.probes, len(t))
         before = (len(limits.open), len(limits.passed))
         for time, raw, volts, degrees in zip(t.tolist(), block.samples.tolist(), cells, probes, strict=True):
+            was_reversed = reader.gauge.reversed
             if (sample := reader.push(time, raw, volts, degrees)) is None:
                 continue
             self._t, self._ready = reader.t, True
             breach = limits.push(sample)
-            self._recent.add(
-                time if reader.step < 0 else self._t, reader.clock, reader.shown, limits.doubtful
-            )
+            stamp = time if reader.step < 0 else self._t  # a late row keeps its own
+            self._recent.add(stamp, reader.clock, reader.shown, important=bool(limits.past))
             if breach:
-                self._tell(breach)
-            if reader.gauge.reversed != self._reversed:
-                self._disown()
+                self._raise_breach(breach)
+            if reader.gauge.reversed and not (was_reversed or reader.gauge.confirmed):
+                self._drop_baseline()
             if kinds.RUNAWAY in limits.open:
                 continue
-            if self._cells and not reader.wire and self._cells.gather(reader.age, self._recent.rows[-1]):
-                self._review_cells(self._cells)
+            if self._cells and (volts or degrees) and not reader.wire:
+                self._compare_cells(self._cells)
             if reader.window:
-                self._ask(reader.window)
+                self._submit_window(reader.window)
         self._set_fault(reader.fault)
         self._past_limit = limits.kinds_passed
         self._unsaved |= before != (len(limits.open), len(limits.passed))
 
     def interrupt(self) -> None:
-        """A slow gateway is silent after every row, but a quick one that stops has said its last word."""
+        """Silence confirms a last reading past a limit, unless the gateway is silent after every row."""
         if breach := self._limits.fall_silent(unusual=self._reader.often):
-            self._tell(breach)
+            self._raise_breach(breach)
         self._past_limit = self._limits.kinds_passed
         self._update_notes()
 
@@ -128,70 +127,72 @@ class BatteryMonitor(Monitor):
     def _renumber(self, block: Block) -> None:
         """A live stream's cells are heard one by one, so their numbers can grow."""
         reader = self._reader
-        cells, probes = _grown(reader.cells, block.cells), _grown(reader.probes, block.temps)
-        if cells is reader.cells and probes is reader.probes:
+        cells = _union(reader.cells, block.cells.numbers) if block.cells else reader.cells
+        probes = _union(reader.probes, block.temps.numbers) if block.temps else reader.probes
+        if cells == reader.cells and probes == reader.probes:
             return
         self._catch_up()
-        saved, self._saved_cells = self._cells.save() if self._cells else self._saved_cells, None
-        if saved and not self._cells:
-            cells, probes = (
-                tuple(sorted({*now, *then.numbers}))
-                for now, then in ((cells, saved.cells), (probes, saved.probes))
-            )
-        if saved and not self._cells and 0 in cells and 0 not in saved.cells.numbers:
-            saved = None  # it was learned from logs that count the cells differently
+        saved = self._cells.save() if self._cells else None
+        if saved and not (reader.cells or reader.probes):  # these are the first since a restart
+            cells, probes = _union(cells, saved.cells.numbers), _union(probes, saved.probes.numbers)
+            if 0 in cells and 0 not in saved.cells.numbers:
+                saved = None  # it was learned from logs that count the cells differently
         reader.renumber(cells, probes)
         self._recent.renumber(cells, probes)
         self._cells = CellJudge(self._chemistry, cells, probes, saved)
 
-    def _review_cells(self, cells: CellJudge) -> None:
+    def _compare_cells(self, judge: CellJudge) -> None:
+        reader = self._reader
+        if not judge.gather(reader.age, self._recent.rows[-1]):
+            return
         self._catch_up()
-        reader, block = self._reader, self._recent.unpack(cells.rows)
+        block = self._recent.unpack(judge.rows)
         if (fault := reader.fault) and fault.blinding:
-            block = Block(block.samples)
-        cells.review(block, reader.gauge, reader.heated)
-        self._detail = cells.standing
+            block = Block(block.samples)  # the single readings are left out, so nothing is learned from them
+        self._detail = judge.review(block, reader.gauge, reader.windows.heated) or self._detail
 
     def _update_notes(self) -> None:
-        unseen = self._cells and self._cells.lacks_full_charge(self._reader.age)
-        self._notes = (*self._reader.notes, _NO_FULL_CHARGE) if unseen else self._reader.notes
+        reader = self._reader
+        self._notes = reader.notes
+        if reader.cells and self._cells and self._cells.comparison.lacks_full_charge(reader.age):
+            self._notes += (_NO_FULL_CHARGE,)
 
-    def _ask(self, window: Window) -> None:
+    def _submit_window(self, window: PackWindow) -> None:
         self._catch_up()  # the state is about to be written to
         # The window's own score is not seen while a cell is scored, so cells get every other one at most.
-        news = self._cells.take_news() if self._cells and not self._asked_of_cell else None
+        cell = self._cells.cases.take_due() if self._cells and not self._scored_cell else None
         if not self._limits.open.keys().isdisjoint(kinds.CELL_LIMITS):
-            news = None
-        self._asked_of_cell = news is not None
+            cell = None
+        self._scored_cell = cell is not None
         self._update_notes()
         self._state[: len(window.context)] = window.context
         if self._layout == LAYOUT:
-            days, excess = (news.suspect.days, news.suspect.excess) if news else (0, (0.0, 0.0, 0.0))
-            extras = Extras(self._reader.progress, self._chemistry.gross, news is not None, days, *excess)
+            days, excess = (cell.suspect.days, cell.suspect.excess) if cell else (0, (0.0, 0.0, 0.0))
+            extras = Extras(self._reader.progress, self._chemistry.gross, cell is not None, days, *excess)
             self._state[-len(extras) :] = extras
-        self._pending = _Pending(window.context, list(self._recent.rows), set(self._limits.open), news)
+        self._pending = _Pending(window.context, list(self._recent.rows), set(self._limits.open), cell)
         self._submit(self._t, window.rows)
 
     def _judge(self, verdict: Verdict) -> None:
         assert self._pending
         assert self._trigger
-        (context, rows, breaches, news), self._pending = self._pending, None
+        (context, rows, breaches, cell), self._pending = self._pending, None
         evidence = [Evidence(*each) for each in verdict.output("evidence").tolist()]
         progress, score = float(verdict.output("progress")[0]), float(verdict.output("scores")[-1])
         self._learning, self._unsaved = progress if progress < 1 else None, True
-        of_cell = news is not None and self._layout == LAYOUT
+        of_cell = cell is not None and self._layout == LAYOUT
         if of_cell or any(each.judged for each in evidence):
             self._score = score
             if self._every_window:
                 self._emit(Reading(t=verdict.t, score=score, members=verdict.votes()))
         high, threshold = score >= self._trigger.threshold, self._trigger.threshold
         found = []  # each alert, and whether the score is behind it
-        if self._cells and news and (high or not of_cell):  # a model of the first layout has no say
-            found.append((self._cells.cases.report(news, verdict.t), of_cell))
+        if self._cells and cell and (high or not of_cell):  # a model of the first layout has no say
+            found.append((self._cells.cases.tell(cell, verdict.t), of_cell))
         soc = float(verdict.history[-1, SOC]) if self._reader.gauge.has_soc else None
-        findings = self._findings.review(evidence, context, soc, high and not of_cell, breaches)
+        findings = self._spreads.review(evidence, context, soc, high and not of_cell, breaches)
         if self._cells and self._cells.warm_probe and not findings:
-            findings = self._findings.review_probe(*self._cells.warm_probe, breaches)
+            findings = self._spreads.review_probe(*self._cells.warm_probe, breaches)
         for finding in findings:
             if alert := self._explain(finding, verdict.t, rows):
                 found.append((alert, finding.scored))
@@ -202,68 +203,69 @@ class BatteryMonitor(Monitor):
                 alert = replace(alert, score=score, threshold=threshold, model=name, members=verdict.votes())
             urgent = alert.kind == kinds.IMBALANCE or (bool(alert.cells) and alert.severity == "critical")
             self._raise(alert, key=(alert.kind, alert.cells), urgent=urgent)
-            if self._cells and alert.standing:
-                self._detail = self._cells.standing = alert.standing
+            self._detail = alert.standing or self._detail
 
     def _explain(self, finding: PackFinding, t: float, rows: list[bytes]) -> PackAlert | None:
         """The alert for a finding. A wide spread is told as the cell that makes it, if that is known."""
         alert = PackAlert(kind=finding.kind, severity=finding.severity, t=t, reason=finding.reason)
         if finding.subject == CELLS:
-            cells = self._cells
-            if cells is None or (furthest := cells.furthest(self._recent.unpack(rows).cells)) is None:
-                alert = replace(alert, reason=f"{alert.reason}; {_NO_CELLS}")
-            elif suspect := cells.cases.suspect(furthest.cells[0]):
-                return cells.cases.report_spread(suspect, alert)
-            elif alert.severity != "critical" and cells.should_wait(furthest.cells[0], self._reader.age):
-                return None
+            cells = self._recent.unpack(rows[-FEW_ROWS:]).cells
+            if self._cells and cells and comparable(cells.values).any():
+                cases = self._cells.cases
+                furthest = cases.furthest(cells.values)
+                if suspect := cases.finding_of(furthest.cells[0]):
+                    return cases.tell_suspect(suspect, alert)
+                if (named := cases.tell_furthest(furthest, alert, finding.size, self._reader.age)) is None:
+                    return None
+                alert = named
             else:
-                alert = cells.cases.report_furthest(furthest, finding.size / self._chemistry.notable, alert)
-        self._findings.report(finding)
+                alert = replace(alert, reason=f"{alert.reason}; {_NO_CELLS}")
+        self._spreads.open(finding)
         return alert
 
-    def _tell(self, breach: Breach) -> None:
-        alert = PackAlert(**breach._asdict(), t=self._t, clip=self._recent.clip(self._recent.rows))
-        self._raise(replace(alert, standing=self._detail) if breach.cells else alert, urgent=True)
+    def _raise_breach(self, alert: PackAlert) -> None:
+        standing = self._detail if alert.cells else None
+        self._raise(replace(alert, clip=self._recent.clip(self._recent.rows), standing=standing), urgent=True)
         self._unsaved = True
 
-    def _disown(self) -> None:
-        """A baseline that was begun under a wrong sign has charge and discharge mixed up."""
-        self._reversed = self._reader.gauge.reversed
-        if self._reversed and not self._reader.gauge.confirmed:
-            self._catch_up()
-            self._state[:], self._unsaved = 0, True
-            self._start_learning()
+    def _drop_baseline(self) -> None:
+        """One that was begun under a wrong sign has charge and discharge mixed up."""
+        self._catch_up()
+        self._state[:], self._unsaved = 0, True
+        self._start_learning()
 
     def _start_learning(self) -> None:
         reader = self._reader
-        self._learning, self._detail, self._saved_cells, reader.days = 0.0, None, None, 0.0
-        self._cells = self._cells and CellJudge(self._chemistry, reader.cells, reader.probes, None)
+        self._learning, self._detail, self._cells, reader.days = 0.0, None, None, 0.0
+        if reader.cells or reader.probes:
+            self._cells = CellJudge(self._chemistry, reader.cells, reader.probes, None)
 
     def _forget(self) -> None:
         self._start_learning()
-        self._findings, self._score, self._past_limit = Findings(self._chemistry), None, ()
+        self._spreads, self._score, self._past_limit = SpreadCases(self._chemistry), None, ()
         self._held.clear()
         self._limits.resume([], [])
         self._reader.check.forget_inputs()
 
     def _dump(self) -> bytes:
         reader = self._reader
-        return SavedPack(
+        saved = SavedPack(
             layout=self._layout,
             chemistry=self._chemistry.name,
             state=self._state.astype("<f4").tobytes(),
             learning=self._learning,
             sign_confirmed=reader.gauge.confirmed,
             capacity=reader.gauge.capacity,
-            cases=self._findings.cases,
+            cases=self._spreads.cases,
             breaches=list(self._limits.open),
             passed=sorted(self._limits.passed),
             age=reader.age,
             t=reader.t if self._ready else None,
             days=reader.days,
-            single=self._cells.save() if self._cells else self._saved_cells,
+            single=self._cells.save() if self._cells else None,
             alive=(reader.check.cells.alive, reader.check.probes.alive),
-        ).encode()
+        )
+        return msgpack.encode(saved)
 
     def _load(self, snapshot: bytes) -> None:
         assert self.model.card.state
@@ -272,14 +274,15 @@ class BatteryMonitor(Monitor):
             raise refusal("belongs to another kind of model")
         if not np.isfinite(state).all():
             raise refusal("is damaged")
+        judge = None
         if single := saved.single:
             try:
                 judge = CellJudge(self._chemistry, single.cells.numbers, single.probes.numbers, single)
             except ValueError, IndexError:
                 raise refusal("is damaged") from None
-            self._detail = judge.standing
-        self._state[:], self._learning, self._findings.cases = state, saved.learning, saved.cases
-        self._cells, self._saved_cells = None, single
+            self._detail = judge.cases.standing()
+        self._state[:], self._learning = state, saved.learning
+        self._spreads.cases, self._cells = saved.cases, judge
         reader.resume(saved.age, saved.t, saved.days, saved.alive or (set(), set()))
         self._recent.renumber((), ())
         reader.gauge.confirmed, reader.gauge.capacity = saved.sign_confirmed, saved.capacity
@@ -287,11 +290,8 @@ class BatteryMonitor(Monitor):
         self._past_limit = self._limits.kinds_passed
 
 
-def _grown(numbers: tuple[int, ...], given: Numbered | None) -> tuple[int, ...]:
-    """The very same tuple, unless `given` has a new number."""
-    if given is None or given.numbers == numbers or set(numbers).issuperset(given.numbers):
-        return numbers
-    return tuple(sorted({*numbers, *given.numbers}))
+def _union(numbers: tuple[int, ...], others: tuple[int, ...]) -> tuple[int, ...]:
+    return numbers if others == numbers else tuple(sorted({*numbers, *others}))
 
 
 def _listed(given: Numbered | None, numbers: tuple[int, ...], rows: int) -> list[list[float]]:

@@ -19,6 +19,11 @@ from firmware_bridge.signals import BATTERY
 # One sample, in the signal's order. No reading is always the one object `nan`, so `is nan` finds it.
 Row = tuple[float, ...]
 VOLTAGE, CURRENT, SOC, CELL_MAX, CELL_MIN, TEMP_MAX, TEMP_MIN = range(7)
+DAY = 86_400.0
+GAP = 180.0  # seconds without a row that no window spans, unless the pack is always that slow
+SLOWEST = 950.0  # seconds between rows: a quarter of an hour, and some jitter
+IDLE, QUIET = 0.02, 0.1  # C; the first is next to no current, and the second too little to set cells apart
+NEARLY_FULL = 80.0  # percent; a gauge that has drifted can show so little at the top of a charge
 
 _MOST_VOLTS, _MOST_AMPERES, _FULLEST = 2000.0, 3000.0, 110.0
 _HIGHEST_REAL_CODE = 256.0  # a one-byte probe saturates here; larger codes are never temperatures
@@ -36,7 +41,7 @@ class Sample(NamedTuple):
     probes: list[float]
 
 
-class Screen:
+class ReadingFilter:
     def __init__(self, chemistry: Chemistry) -> None:
         self.read_volts = self.read_degrees = False  # whether cells and probes have ever read sensibly
         self._chemistry = chemistry
@@ -125,11 +130,6 @@ class Screen:
             return value < POSSIBLE["temps"][1] and (self.read_degrees or failing)
 
         return [value if real(value) else nan for value in values]
-
-
-def screen(raw: Sequence[float], chemistry: Chemistry) -> Row:
-    """What can be believed of a row that has no past."""
-    return Screen(chemistry).believe(raw, (), ()).row
 
 
 def _all_within(values: list[float], bounds: tuple[float, float]) -> bool:

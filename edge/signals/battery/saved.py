@@ -5,16 +5,11 @@ Format 1 had no single cells, and no age. It opens as a pack whose cells have no
 
 from typing import Annotated
 
-import msgspec
-import numpy as np
-from msgspec import Meta, Struct
+from msgspec import DecodeError, Meta, Struct, msgpack
 
-from edge.core.card import State
 from edge.signals.battery.cells.judge import SavedCells
-from edge.signals.battery.findings import Case
-from edge.signals.battery.windows import LAYOUTS
+from edge.signals.battery.spreads import SpreadCase
 from firmware_bridge.errors import UserError
-from firmware_bridge.signals import Floats
 
 FORMAT = 2
 Size = Annotated[float, Meta(ge=0, lt=1e15)]
@@ -31,7 +26,7 @@ class SavedPack(_SavedFormat, kw_only=True):
     learning: Annotated[float, Meta(ge=0, le=1)] | None
     sign_confirmed: bool
     capacity: Size
-    cases: dict[int, Case]
+    cases: dict[int, SpreadCase]
     breaches: list[str]
     passed: list[str] = []  # the breaches that the last readings still showed
     age: Size = 0.0
@@ -40,38 +35,26 @@ class SavedPack(_SavedFormat, kw_only=True):
     single: SavedCells | None = None
     alive: tuple[set[int], set[int]] | None = None  # the cells and probes that reported
 
-    def encode(self) -> bytes:
-        return msgspec.msgpack.encode(self)
-
 
 def decode(data: bytes, chemistry: str) -> SavedPack:
     try:
-        if (version := msgspec.msgpack.decode(data, type=_SavedFormat).format) > FORMAT:
+        if (version := msgpack.decode(data, type=_SavedFormat).format) > FORMAT:
             raise refusal(f"has format {version}, and this edgefuse reads up to {FORMAT}")
-        saved = msgspec.msgpack.decode(data, type=SavedPack)
-    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
+        saved = msgpack.decode(data, type=SavedPack)
+    except DecodeError, UnicodeDecodeError, RecursionError:
         raise refusal("is damaged") from None
     if saved.chemistry != chemistry:
         raise refusal("was learned with another chemistry")
     return saved
 
 
-def state_for(wanted: State, layout: str, data: bytes) -> Floats | None:
-    """A state tensor for a model of another layout, if that holds the same baseline."""
-    spare = LAYOUTS.get(wanted.layout, 0) - LAYOUTS.get(layout, 0)
-    related = layout == wanted.layout or {layout, wanted.layout} <= LAYOUTS.keys()
-    if not related or len(data) != 4 * (wanted.size - spare):
-        return None
-    return np.frombuffer(data.ljust(4 * wanted.size, b"\0"), "<f4", wanted.size).copy()
-
-
 def only_baseline(snapshot: bytes) -> bytes:
     """Without what has been told, so that a fault which is still there is told when it is next seen."""
-    saved = msgspec.msgpack.decode(snapshot, type=SavedPack)
+    saved = msgpack.decode(snapshot, type=SavedPack)
     saved.cases, saved.breaches, saved.passed, saved.alive = {}, [], [], None
     if saved.single:
         saved.single.cases = {}
-    return saved.encode()
+    return msgpack.encode(saved)
 
 
 def refusal(cause: str) -> UserError:

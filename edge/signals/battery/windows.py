@@ -1,5 +1,10 @@
-"""Turns uneven rows with holes into windows: a typical row for each slot of time, and the last few slots."""
+"""Turns uneven rows with holes into windows.
 
+Time is cut into slots, and the row with the median spread stands for each. A window is the last few slots. It
+is of a charge if they all charge, of rest if at most half do, and otherwise it is skipped.
+"""
+
+from dataclasses import dataclass
 from math import inf, nan
 from typing import NamedTuple
 
@@ -7,58 +12,44 @@ import numpy as np
 
 from edge.core.card import Card
 from edge.signals.battery.chemistry import CHILLED, WARMEST_PAD, Chemistry
-from edge.signals.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MAX, TEMP_MIN, Row
+from edge.signals.battery.layout import Context
+from edge.signals.battery.readings import (
+    CELL_MAX,
+    CELL_MIN,
+    CURRENT,
+    NEARLY_FULL,
+    SOC,
+    TEMP_MAX,
+    TEMP_MIN,
+    Row,
+)
 from firmware_bridge.signals import Floats
 
-GAP = 180.0  # seconds without a row that no window spans, unless the pack is always that slow
-SLOWEST = 950.0  # seconds between rows: a quarter of an hour, and some jitter
-HOLD = 120.0  # seconds for which a reading stands in for a missing one
+_HOLD = 120.0  # seconds for which a reading stands in for a missing one
 SPARSEST = 600.0  # seconds between usable slots that one window may span
-NEW_PHASE = 1200.0  # a pause this long ends a charge, or a phase of rest
-LONGEST_PHASE = 3 * 3600.0  # and a longer one counts as several
+_NEW_PHASE = 1200.0  # a pause this long ends a charge, or a phase of rest
+_LONGEST_PHASE = 3 * 3600.0  # and a longer one counts as several
+MISSED_ROWS = 2.5  # times a slow pack's step; a longer one is a gap
 _JITTER = 2.5  # seconds; keeps rows that come once a slot from straddling its edge
 _HEATED_FOR = 6 * 3600.0  # seconds after a chill for which a warm probe may be a heating pad
 _CANDIDATES = 5  # rows a slot chooses among
+_EMPTIEST_CHARGING, _EMPTIEST_RESTING = 20, 28  # percent of charge that is clear of the lower knee
+_UNDER_KNEE, _OVER_KNEE = 0.06, 0.09  # volts from the plateau's end: nearly there, and surely past it
+_APART, _WIDENING = 0.025, 0.0025  # volts of spread, and of its growth in a window, as cells enter the knee
 
 
-class Context(NamedTuple):
-    """What a model must know that its window does not show. It is the head of the state tensor."""
-
-    notable: float  # the chemistry's scale of extra spread, in volts
-    charging: bool
-    fresh: bool  # whether this window opens a charge, or a phase of rest
-    level: bool  # whether the cells are between the knees of their voltage curve
-    thermal: bool  # whether the temperatures are readings
-
-
-class Extras(NamedTuple):
-    """What a model is told besides. It is the tail of the state tensor, which the first layout lacks."""
-
-    progress: float  # of learning by days, from 0 to 1
-    gross: float  # the chemistry's spread that is never learned, in volts
-    of_cell: bool  # whether the score is to be a single cell's, and not the window's
-    days: int  # on which that cell has been suspect
-    now: float  # its latest three excesses, in notable sizes
-    previous: float
-    earlier: float
-
-
-LAYOUT = "battery-baseline-2"
-LAYOUTS = {"battery-baseline-1": 0, LAYOUT: len(Extras._fields)}  # and the length of each one's tail
-
-
-class Window(NamedTuple):
+class PackWindow(NamedTuple):
     rows: Floats
     context: Context
 
 
+@dataclass(slots=True)
 class _Phase:
     """The timing of one kind of window."""
 
-    __slots__ = ("began", "latest", "slot")
-
-    def __init__(self) -> None:
-        self.began = self.latest = self.slot = -inf
+    began: float = -inf  # the clock at the first window of this charge, or of this rest
+    latest: float = -inf  # and at its latest
+    slot: float = -inf  # the slot from which the next window's hop is counted
 
 
 class Slots:
@@ -102,7 +93,7 @@ class Slots:
         for channel in (CURRENT, SOC, TEMP_MAX, TEMP_MIN):
             if row[channel] is not nan:
                 self._held[channel] = (row[channel], clock)
-            elif clock - self._held[channel][1] <= HOLD:
+            elif clock - self._held[channel][1] <= _HOLD:
                 filled = filled or list(row)
                 filled[channel] = self._held[channel][0]
         return row if filled is None else tuple(filled)
@@ -129,9 +120,9 @@ class WindowCutter:
         for phase in self._phases:
             phase.slot = -inf
 
-    def push(self, clock: float, index: int, slot: Row, trickle: float, pace: float) -> Window | None:
+    def push(self, clock: float, index: int, slot: Row, trickle: float, pace: float) -> PackWindow | None:
         """Take slot number `index`. A current above `trickle` is a charge. `pace` is a slow pack's step."""
-        if clock - self._newest > max(SPARSEST, 2.5 * pace):
+        if clock - self._newest > max(SPARSEST, MISSED_ROWS * pace):
             self.restart()
         self._newest = clock
         if slot[TEMP_MIN] <= CHILLED:
@@ -150,15 +141,16 @@ class WindowCutter:
         hop = hop if charging else 2 * hop  # rest says less, and there is more of it
         if index < phase.slot + hop or (not charging and 2 * inward > len(slots)):
             return None
-        phase.slot = phase.slot + hop if index < phase.slot + 2 * hop else index  # a late one keeps the beat
-        fresh = clock - phase.latest > max(NEW_PHASE, 7 * pace) or clock - phase.began > LONGEST_PHASE
+        # A window that comes a little late does not delay the ones after it.
+        phase.slot = phase.slot + hop if index < phase.slot + 2 * hop else index
+        fresh = clock - phase.latest > max(_NEW_PHASE, 7 * pace) or clock - phase.began > _LONGEST_PHASE
         phase.latest = clock
         if fresh:
             self._topped &= not charging
             phase.began = clock
         return self._window(charging, fresh)
 
-    def _window(self, charging: bool, fresh: bool) -> Window:
+    def _window(self, charging: bool, fresh: bool) -> PackWindow:
         slots = self._slots
         probed = [each for each in slots if each[TEMP_MAX] >= each[TEMP_MIN]]
         thermal = 2 * len(probed) > len(slots)
@@ -168,25 +160,25 @@ class WindowCutter:
         window[np.isnan(window)] = 0  # only the pack's voltage and current can be missing
         # Without a current, a load cannot be told from a fault of the same size.
         notable = self._chemistry.notable * (2 if slots[-1][CURRENT] is nan else 1)
-        return Window(
-            window, Context(notable, charging, fresh, self._level(charging), thermal and not self.heated)
+        context = Context(
+            notable, charging, fresh, self._between_knees(charging), thermal and not self.heated
         )
+        return PackWindow(window, context)
 
-    def _level(self, charging: bool) -> bool:
+    def _between_knees(self, charging: bool) -> bool:
         """Whether the cells are clear of both knees. An LFP gauge drifts, so the cells have a say as well."""
         chemistry, slots = self._chemistry, self._slots
         soc, high, low = (
             sorted([each[at] for each in slots])[len(slots) // 2] for at in (SOC, CELL_MAX, CELL_MIN)
         )
-        full = soc >= 80
-        if high > chemistry.plateau and (full or low > chemistry.plateau - 0.06):
+        full = soc >= NEARLY_FULL
+        if high > chemistry.plateau and (full or low > chemistry.plateau - _UNDER_KNEE):
             # A current lifts cells off the plateau too, but only at the knee does one run ahead of the rest.
             spreads = [each[CELL_MAX] - each[CELL_MIN] for each in slots]
-            parting = high - low > 0.025 and min(spreads[-2:]) - max(spreads[:2]) > 0.0025
-            self._topped |= parting or not charging or (full and high > chemistry.plateau + 0.09)
+            parting = high - low > _APART and min(spreads[-2:]) - max(spreads[:2]) > _WIDENING
+            self._topped |= parting or not charging or (full and high > chemistry.plateau + _OVER_KNEE)
         else:
             self._topped = False
-        emptiest = 20 if charging else 28
-        return (
-            not self._topped and emptiest <= min(soc, 100) <= chemistry.fullest and high > chemistry.low_knee
-        )
+        emptiest = _EMPTIEST_CHARGING if charging else _EMPTIEST_RESTING
+        in_range = emptiest <= min(soc, 100) <= chemistry.fullest and high > chemistry.low_knee
+        return in_range and not self._topped

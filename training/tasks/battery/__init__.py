@@ -9,9 +9,9 @@ from msgspec import Meta
 
 from edge.core.card import Card
 from edge.signals.battery.chemistry import CHEMISTRIES
-from edge.signals.battery.findings import Evidence, Findings
-from edge.signals.battery.readings import CELL_MAX, CELL_MIN, TEMP_MAX, TEMP_MIN, screen
-from edge.signals.battery.windows import LAYOUT, Context, Extras
+from edge.signals.battery.layout import LAYOUT, Context, Evidence, Extras
+from edge.signals.battery.readings import CELL_MAX, CELL_MIN, DAY, TEMP_MAX, TEMP_MIN
+from edge.signals.battery.spreads import SpreadCases
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import BATTERY
 from training.datasets.recording import Recording, Span
@@ -19,11 +19,11 @@ from training.pipeline.recipe import Recipe
 from training.pipeline.report.parts import Chart, Line
 from training.pipeline.task import Goal, Period, Task
 from training.pipeline.windows import Arrays, Indices, Windows
-from training.tasks.battery.packs import Pack, recorded_packs, simulated_packs, worsened
+from training.tasks.battery.packs import Pack, believed, recorded_packs, simulated_packs, worsened
 
 _TRIAL = 120, 1_000_003  # simulated packs to evaluate on, and a seed that training is unlikely to have used
-_DAY = 86_400.0
-_MOST_POINTS = 1500
+_MOST_POINTS = 1500  # in a chart
+_OF_CELL = Extras._fields.index("of_cell") - len(Extras._fields)  # its place from the end of the state
 
 
 class BatteryRecipe(Recipe, frozen=True, kw_only=True):
@@ -66,38 +66,37 @@ class BatteryTask(Task):
     def reach(self, card: Card, recording: Recording, span: Span) -> tuple[float, float]:
         """A made-up fault's beginning is known. A real one begins unnoticed, so no warning is too early."""
         earlier = [each.end for each in recording.spans if each.end < span.start]
-        return span.start if span.impact else max(earlier, default=recording.start), span.end + _DAY
+        return span.start if span.impact else max(earlier, default=recording.start), span.end + DAY
 
     def notes(self, card: Card, arrays: Arrays) -> Arrays:
         state = arrays["state"]
-        extras = state[:, -len(Extras._fields) :] * bool(card.state and card.state.layout == LAYOUT)
+        of_cell = state[:, [_OF_CELL]]
         return {
             "evidence": arrays["evidence"],
             "context": state[:, : len(Context._fields)].copy(),
-            "of_cell": extras[:, [Extras._fields.index("of_cell")]],
+            "of_cell": of_cell if card.state and card.state.layout == LAYOUT else np.zeros_like(of_cell),
         }
 
     def alerts(self, card: Card, recording: Recording, windows: Windows, threshold: float) -> Indices:
-        """The monitor asks about a cell only while it is news, so the first such high score is an alert."""
-        findings = Findings(CHEMISTRIES[self.settings(recording)["chemistry"]])
+        """The monitor asks about a cell only when it is due to be told, so its first high score alerts."""
+        spreads = SpreadCases(CHEMISTRIES[self.settings(recording)["chemistry"]])
         high, of_cell = windows["scores"][:, 1] >= threshold, windows["of_cell"][:, 0] > 0
         fired, high = np.flatnonzero(high & of_cell)[:1].tolist(), (high & ~of_cell).tolist()
         for place in range(max(np.flatnonzero(high), default=-1) + 1):
-            if not (high[place] or findings.cases):  # such a window can neither open a case nor close one
+            if not (high[place] or spreads.cases):  # such a window can neither open a case nor close one
                 continue
             notable, *flags = windows["context"][place].tolist()
             evidence = [Evidence(*each) for each in windows["evidence"][place].tolist()]
             context = Context(notable, *map(bool, flags))
-            for finding in findings.review(evidence, context, 0.0, high[place], set()):
-                findings.report(finding)
+            for finding in spreads.review(evidence, context, 0.0, high[place], set()):
+                spreads.open(finding)
                 fired.append(place)
         return np.unique(np.array(fired, np.int64))
 
     def chart(self, card: Card, recording: Recording, moment: float) -> Chart:
         """The spreads over the pack's whole life."""
         samples, t = recording.load().rows(slice(None, None, recording.rows // _MOST_POINTS + 1))
-        chemistry = CHEMISTRIES[self.settings(recording)["chemistry"]]
-        rows, days = np.array([screen(row, chemistry) for row in samples.tolist()]), (t - moment) / _DAY
+        rows, days = believed(samples, self.settings(recording)["chemistry"]), (t - moment) / DAY
         lines = [
             Line("cell spread, 10 mV", days, 100 * (rows[:, CELL_MAX] - rows[:, CELL_MIN])),
             Line("temperature spread, C", days, rows[:, TEMP_MAX] - rows[:, TEMP_MIN]),

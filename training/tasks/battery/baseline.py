@@ -4,13 +4,14 @@ It is a Bayesian linear regression on piecewise-linear curves, updated one windo
 size, fills the gaps between the conditions that it has seen, and knows where it is only guessing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 _diagonal: Callable[..., Tensor] = torch.block_diag
+_NOISE = 0.1  # the standard deviation of one window's logarithm
 _AMPERES = (0.0, 2.0, 6.0, 15.0, 35.0, 80.0, 180.0, 500.0)
 _DEGREES = (-10.0, 5.0, 15.0, 25.0, 45.0)
 
@@ -20,14 +21,13 @@ class Prior(NamedTuple):
 
     offset: float
     usual: float  # a spread
-    socs: tuple[float, ...]  # the knots of its curve over the state of charge
+    socs: Sequence[int]  # the knots of its curve over the state of charge
     # Standard deviations:
     packs: float  # from one pack to another
     soc: float  # over the state of charge
     reach: float  # (the percentage points over which that curve holds together)
     current: float  # from one knot to the next, at high currents
     temperature: float
-    noise: float  # of one window
 
 
 class Forecast(NamedTuple):
@@ -43,7 +43,7 @@ class Baseline(nn.Module):
     def __init__(self, prior: Prior) -> None:
         super().__init__()
         self.prior = prior
-        axes = [torch.tensor(prior.socs), torch.tensor(_AMPERES), torch.tensor(_DEGREES)]
+        axes = [torch.tensor(prior.socs, dtype=torch.float32), torch.tensor(_AMPERES), torch.tensor(_DEGREES)]
         self.width = sum(map(len, axes))
         self.size = self.width * (self.width + 1)
         self.axis = _diagonal(*(torch.ones(1, len(knots)) for knots in axes))
@@ -75,7 +75,7 @@ class Baseline(nn.Module):
         """The memory after seeing `spread`, where `wanted` is 1, and as it was where it is 0."""
         offset = self.prior.offset
         surprise = torch.log((spread.clamp(min=0) + offset) / (forecast.expected + offset))
-        variance = forecast.doubt**2 + self.prior.noise**2
+        variance = forecast.doubt**2 + _NOISE**2
         surprise = torch.minimum(surprise, 3 * variance.sqrt())  # one wild window moves it little
         step = forecast.gain * wanted / variance
         shrink = (step[:, :, None] * forecast.gain[:, None, :]).flatten(1)

@@ -4,6 +4,8 @@ The state tensor is the window's `Context`, two equal halves, and the `Extras`. 
 and the last. One half is for charging and one for the rest of the time. Each has its counts, and a baseline
 and trail for each kind of spread.
 
+A phase is one charge, or one stretch of rest. A trail holds the excesses of the latest phases and windows.
+
 When the monitor asks about a single cell, that cell's latest excesses take the place of the window's. So the
 members judge a pack of any size, and a model that has never seen single cells can still judge them.
 """
@@ -13,17 +15,17 @@ from torch import Tensor, nn
 
 from edge.core.card import State
 from edge.signals.battery.chemistry import GROSS_DEGREES, NOTABLE_DEGREES
+from edge.signals.battery.layout import LAYOUT, Context, Extras
 from edge.signals.battery.readings import CELL_MAX, CELL_MIN, CURRENT, SOC, TEMP_MAX, TEMP_MIN
-from edge.signals.battery.windows import LAYOUT, Context, Extras
 from training.tasks.battery.baseline import Baseline, Prior
 from training.tasks.battery.packs import VOLTS_WEIGHT
 
-SECONDS, WINDOW = 30.0, 6  # a slot, and the slots in a window
-EXCESSES = ("level", "now", "recent", "spell", "previous", "earlier", "twice", "thrice")
+WINDOW = 6  # rows
+EXCESSES = ("lasting", "now", "recent", "phase", "previous", "earlier", "twice", "thrice")
 FEATURES = (*EXCESSES, "weight", "charging", "of_cell", "days")
 
-CELLS = Prior(0.02, 0.02, tuple(range(20, 101, 5)), 0.6, 0.35, 22.0, 0.18, 0.07, 0.10)
-DEGREES = Prior(10.0, 2.5, (20.0, 60.0, 100.0), 0.2, 0.08, 50.0, 0.06, 0.04, 0.10)
+_CELLS = Prior(0.02, 0.02, range(20, 101, 5), packs=0.6, soc=0.35, reach=22, current=0.18, temperature=0.07)
+_DEGREES = Prior(10.0, 2.5, (20, 60, 100), packs=0.2, soc=0.08, reach=50, current=0.06, temperature=0.04)
 
 CHARGES_TO_LEARN = 4
 WINDOWS_TO_LEARN = 12
@@ -31,8 +33,9 @@ RESTS_TO_LEARN = 2000  # windows, about eight days; baselines of the first layou
 _RESTS_TO_JUDGE = 40
 REST_SLACK = 1.5  # loads and weather move a pack at rest more than a charger does
 _KNOWN = 0.04  # the doubt under which a baseline is final
-_TRAIL = 6  # the spell's mean and weight, the two spells before it, and the last two windows
-_SPAN = 10.0  # the windows that a spell's mean remembers
+_SURE, _ROUGH = 0.12, 0.25  # doubts under which a forecast judges any spread, and one far above it
+_TRAIL = 6  # the phase's mean and weight, the two phases before it, and the last two windows
+_SPAN = 10.0  # the windows that a phase's mean remembers
 
 
 class _Spread(nn.Module):
@@ -62,22 +65,23 @@ class _Spread(nn.Module):
         doubt = forecast.doubt * (forecast.expected + self.baseline.prior.offset) / notable
         excess = (spread - forecast.expected) / notable
         # Even a rough forecast can judge a spread far above it.
-        sure = (doubt < 0.35) | (forecast.doubt < 0.12) | ((excess > 1 + 4 * doubt) & (forecast.doubt < 0.25))
+        far_above = excess > 1 + 4 * doubt
+        sure = (doubt < 0.35) | (forecast.doubt < _SURE) | (far_above & (forecast.doubt < _ROUGH))
         judged = ready * usable * sure.float()
         now = (excess - torch.relu(doubt - 0.12)).clamp(-1, 8)
 
-        # A spell that is over joins the past, in proportion to how much of it was judged.
+        # A phase that is over joins the past, in proportion to how much of it was judged.
         ended = fresh * (weight / 2).clamp(0, 1)
         earlier = torch.lerp(earlier, previous, ended)
         previous = torch.lerp(previous, mean, ended)
         weight = (weight * (1 - fresh) + judged).clamp(0, _SPAN)
         recent = torch.minimum(now, torch.minimum(last, second_last))
-        # Once a spell has a mean, a window can pull on it only as hard as its neighbours bear out.
+        # Once a phase has a mean, a window can pull on it only as hard as its neighbours bear out.
         pull = torch.where(weight > 2.5, torch.minimum(now, torch.maximum(mean + 0.5, recent)), now)
         mean = mean + judged * (pull - mean) / weight.clamp(min=1)
         twice = torch.minimum(mean, previous)
-        level = torch.maximum(twice, torch.minimum(mean, recent) / 2)
-        excesses = [level, now, recent, mean, previous, earlier, twice, torch.minimum(twice, earlier)]
+        lasting = torch.maximum(twice, torch.minimum(mean, recent) / 2)
+        excesses = [lasting, now, recent, mean, previous, earlier, twice, torch.minimum(twice, earlier)]
         features = [self.importance * torch.cat(excesses, 1), weight]
 
         # After the first charges it learns only conditions that are still new, and without the drift that
@@ -88,14 +92,14 @@ class _Spread(nn.Module):
         memory = self.baseline.learn(memory, forecast, spread - drift * notable, wanted)
         last, second_last = torch.lerp(last, now, judged), torch.lerp(second_last, last, judged)
         state = torch.cat([mean, weight, previous, earlier, last, second_last, memory], 1)
-        evidence = torch.cat([spread, forecast.expected, level, judged], 1)
+        evidence = torch.cat([spread, forecast.expected, lasting, judged], 1)
         return torch.cat(features, 1), evidence, state
 
 
 class BatteryFront(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.cells, self.degrees = _Spread(CELLS, VOLTS_WEIGHT), _Spread(DEGREES, 1.0)
+        self.cells, self.degrees = _Spread(_CELLS, VOLTS_WEIGHT), _Spread(_DEGREES, 1.0)
         self.parts = [1, 1, 1, self.cells.size, self.degrees.size]
         self.sections = [len(Context._fields), sum(self.parts), sum(self.parts), len(Extras._fields)]
 
@@ -108,9 +112,9 @@ class BatteryFront(nn.Module):
         by_days, gross, of_cell, days, cell_excesses = torch.split(extras, [1, 1, 1, 1, 3], 1)
         of_cell = (of_cell > 0.5).float()
         flags = (context[:, 1:] > 0.5).float()
-        charging, fresh, level, thermal = torch.split(flags, 1, 1)
+        charging, fresh, between_knees, thermal = torch.split(flags, 1, 1)
         on = charging > 0.5
-        spells, seen, pending, cells, degrees = torch.split(
+        phases, seen, pending, cells, degrees = torch.split(
             torch.where(on, on_charge, at_rest), self.parts, 1
         )
 
@@ -128,16 +132,16 @@ class BatteryFront(nn.Module):
         enough = seen >= torch.where(on, WINDOWS_TO_LEARN, _RESTS_TO_JUDGE)
         shared = fresh, (enough & (_progress(on_charge, at_rest, by_days) >= 1)).float()
         by_cells, cell_evidence, cells = self.cells(
-            cells, volts, conditions, notable * slack, gross, level, *shared
+            cells, volts, conditions, notable * slack, gross, between_knees, *shared
         )
         by_heat, heat_evidence, degrees = self.degrees(
             degrees, apart, conditions, NOTABLE_DEGREES * slack, GROSS_DEGREES, thermal, *shared
         )
 
         # A charge counts towards the baseline once it has given a window that can be learned from.
-        good = level * (volts < gross).float()
-        pending = torch.maximum(pending, torch.maximum(fresh, (spells < 0.5).float()))
-        half = [spells + pending * good, seen + good, pending * (1 - good), cells, degrees]
+        good = between_knees * (volts < gross).float()
+        pending = torch.maximum(pending, torch.maximum(fresh, (phases < 0.5).float()))
+        half = [phases + pending * good, seen + good, pending * (1 - good), cells, degrees]
         after = torch.cat(half, 1)
         at_rest, on_charge = torch.where(on, at_rest, after), torch.where(on, after, on_charge)
 

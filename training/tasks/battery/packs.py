@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.signals.battery.chemistry import CHEMISTRIES, NO_CHEMISTRY, NOTABLE_DEGREES
-from edge.signals.battery.readings import CELL_MAX, CELL_MIN, TEMP_MAX, screen
+from edge.signals.battery.readings import CELL_MAX, CELL_MIN, DAY, TEMP_MAX, ReadingFilter
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Block, Floats, join_blocks
 from firmware_bridge.simulated.pack import FAULTS as SIMULATED_FAULTS
@@ -61,6 +61,12 @@ def worsened(packs: Sequence[Pack], copies: int, seed: int) -> list[Pack]:
 def simulated_packs(count: int, seed: int) -> list[Pack]:
     """Half are healthy. The others develop a fault, at once or slowly. One pair in four are home packs."""
     return _make([partial(_home if n // 2 % 4 == 3 else _vehicle, n, seed) for n in range(count)])
+
+
+def believed(samples: Floats, chemistry: str) -> Floats:
+    """The rows with NaN for what is no reading. Each row is taken alone, without its past."""
+    rows = [ReadingFilter(CHEMISTRIES[chemistry]).believe(row, (), ()).row for row in samples.tolist()]
+    return np.array(rows)
 
 
 def _make(makers: Sequence[Reader]) -> list[Pack]:
@@ -124,7 +130,7 @@ def _worsened(pack: Pack, copy: int, seed: int) -> list[Recording]:
     onset, ramp = random.uniform(0.3, 0.6), random.uniform(0.1, 0.35) if copy % 2 else 1e-9
     harm = random.uniform(1.0, 3.0) * np.clip((np.linspace(0, 1, pack.rows) - onset) / ramp, 0, 1)
     readings, t = pack.load()
-    samples = np.array([screen(row, chemistry) for row in readings.tolist()])
+    samples = believed(readings, pack.chemistry)
     samples[:, channel] += notable * harm
     fields = {
         "name": f"{pack.name}, copy {copy + 1}",
@@ -154,7 +160,7 @@ def _home(number: int, seed: int) -> list[Recording]:
     cause = CAUSES[number // 8 % len(CAUSES)] if number % 2 else None
     block, chemistry, fault = varied_storage(seed * 10_000 + number, cause, _DAYS)
     _, t = block
-    onset = fault.day * 86_400 if fault else np.inf
+    onset = fault.day * DAY if fault else np.inf
     spans = (Span(onset, t[-1], fault.cause, onset),) if fault else ()
     fields = _named(cause or "healthy", number, "home packs") | {"labelled_by": BY_SIMULATION}
     return [_pack(block, (t >= onset) * (FAULTY - 0.01), spans=spans, chemistry=chemistry, **fields)]

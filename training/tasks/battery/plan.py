@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.core.card import Card, Level, Policy
 from edge.core.model import Model
-from edge.signals.battery.windows import Context
+from edge.signals.battery.layout import Context
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.datasets.recording import NORMAL, Recording
@@ -20,17 +20,10 @@ from training.pipeline.plan import Plan
 from training.pipeline.task import Task
 from training.pipeline.windows import UNCLEAR, Arrays, Windows, join
 from training.tasks.battery import BatteryRecipe
-from training.tasks.battery.front import (
-    EXCESSES,
-    FEATURES,
-    REST_SLACK,
-    SECONDS,
-    WINDOW,
-    BatteryBack,
-    BatteryFront,
-)
+from training.tasks.battery.front import EXCESSES, FEATURES, REST_SLACK, WINDOW, BatteryBack, BatteryFront
 from training.tasks.battery.packs import FAULTY, SOUND, Pack
 
+_SLOT = 30.0  # seconds that one row of a window stands for
 _RISING = [int(name in (*EXCESSES, "days")) for name in FEATURES]  # more excess is never better
 _SETTINGS: dict[str, dict[str, Any]] = {
     "boosting": {"max_iter": 60, "max_leaf_nodes": 12, "min_samples_leaf": 80, "monotonic_cst": _RISING},
@@ -40,7 +33,8 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 _KINDS = {kind: partial(MEMBERS[kind], **settings) for kind, settings in _SETTINGS.items()}
 # The plain table's rule. It sees only how far the last few windows have all been above their usual spread.
 _KINDS["table"] = partial(MEMBERS["logistic"])
-_LEVEL, _NOW, _CHARGING = FEATURES.index("level"), FEATURES.index("now"), Context._fields.index("charging")
+_LASTING, _NOW = FEATURES.index("lasting"), FEATURES.index("now")
+_CHARGING = Context._fields.index("charging")
 _SHOWING, _PLAIN = 0.25, 1.2  # excesses from which a fault begins to show, and from which it is obvious
 _DOUBTFUL_WORTH = 3.0  # plain windows, which are many and teach little
 _SAMPLES, _SAMPLE_EVERY = 128, 7  # inputs for the export's checks
@@ -79,7 +73,7 @@ class BatteryPlan(Plan):
         levels = {name: Level(0.5) for name in recipe.alarm.budgets}
         policy = Policy(kind="fault", severity="warning", levels=levels, default=recipe.alarm.default)
         self.card = self.new_card(
-            rate=1 / SECONDS,
+            rate=1 / _SLOT,
             window=WINDOW,
             hop=WINDOW,
             classes=(NORMAL, "fault"),
@@ -107,8 +101,9 @@ class BatteryPlan(Plan):
         )
 
     def worth(self, examples: Windows) -> Floats:
-        level = examples["features"][:, _LEVEL]
-        return np.where(np.where(examples.y == 1, level < _PLAIN, level > _SHOWING), _DOUBTFUL_WORTH, 1.0)
+        lasting = examples["features"][:, _LASTING]
+        doubtful = np.where(examples.y == 1, lasting < _PLAIN, lasting > _SHOWING)
+        return np.where(doubtful, _DOUBTFUL_WORTH, 1.0)
 
     def tests(self, recording: Recording) -> bool:
         return isinstance(recording, Pack) and recording.number < self.recipe.tested_packs
@@ -121,7 +116,7 @@ class BatteryPlan(Plan):
         middle = (np.searchsorted(pack.t, windows.t) - WINDOW // 2).clip(0, pack.rows - 1)
         harm = pack.harm[middle] / np.where(windows["context"][:, _CHARGING], 1.0, REST_SLACK)
         # A window that shows nothing of its pack's fault would teach only noise.
-        faulty = (harm >= FAULTY) & (windows["features"][:, [_LEVEL, _NOW]].max(1) > _SHOWING)
+        faulty = (harm >= FAULTY) & (windows["features"][:, [_LASTING, _NOW]].max(1) > _SHOWING)
         # A fault that has shown before is no example of health where it happens not to show.
         sound = np.maximum.accumulate(harm) < SOUND
         of_cell, begun = windows["of_cell"][:, 0] > 0, np.maximum.accumulate(harm) > 0

@@ -11,22 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.signals.battery.alerts import Standing, Trend
-from edge.signals.battery.cells.comparison import CHARGE, DAYS, OFFSET, OHMS, CellComparison, Suspect
-from edge.signals.battery.cells.measures import EMPTIEST, ZONE, ZONES, cancel
-from edge.signals.battery.cells.tracks import DAY, SUSPECT, Track, middle
-from edge.signals.battery.kinds import SENSE_WIRE
+from edge.signals.battery.cells.comparison import CHARGE, CellComparison, Suspect
+from edge.signals.battery.cells.measures import EMPTIEST, ZONE, ZONES, cancel_out
+from edge.signals.battery.cells.tracks import SUSPECT, Track, median, usual_offsets
+from edge.signals.battery.kinds import CAPACITY, RESISTANCE, SELF_DISCHARGE, SENSE_WIRE
+from edge.signals.battery.readings import DAY
 from firmware_bridge.signals import Floats
 
-SELF_DISCHARGE, RESISTANCE, CAPACITY = "self_discharge", "resistance", "capacity"
 _GRAVE = 3.0  # notable sizes below the others at rest
 _LEVEL_WHEN_FULL = 0.4  # of its worst offset, or of a percent of charge at the top
 _LEAST_SWING = 0.7  # of a high cell's lead, that it must lose as the pack empties
 _WIRE_SHIFT = 0.008  # volts
 _FULL_ZONES = 2  # the zones from 75% up
 _SAME_TIME = 2.5 * DAY  # within which two zones' offsets can be compared
-_GROWTH_DAYS = (4, 14)  # the fewest days that show growth, and the most that are looked at
-_LEAST_GROWTH = 0.7, 0.3  # percent of charge, and the share of the whole deficit
+_FEWEST_DAYS, _MOST_DAYS = 4, 14  # that show growth, and that are looked at
+_LEAST_GROWTH, _LEAST_SHARE = 0.7, 0.3  # percent of charge, and the share of the whole deficit
+_STEADY = 0.7  # the share of days on which a steadily growing deficit grew
 _TEST_CAPACITY = "it holds less charge, so have its capacity tested"
 _CANNOT_TELL = "the data cannot tell whether it {}, or is misread; have it checked"
 
@@ -57,21 +57,21 @@ def diagnose(pack: CellComparison, suspect: Suspect, capacity: float, told: str 
     at, age = suspect.at, pack.age
     cells, cell = (pack.numbers[at],), f"cell {pack.numbers[at]}"
 
-    def level(track: Track) -> float:
-        return float(track.excess(age)[:, at].min())
+    def excess(track: Track) -> float:
+        return float(track.lasting(age)[at])
 
-    worst = max((*pack.rest.zones, pack.rest.floating), key=level)
-    if level(pack.resistance.track) >= max(level(worst), level(pack.top.track) / 4, SUSPECT):
+    worst = max((*pack.rest.zones, pack.rest.floating), key=excess)
+    if excess(pack.resistance.track) >= max(excess(worst), excess(pack.top.track) / 4, SUSPECT):
         extra = 1e3 * pack.resistance.track.value[at]
         finding = f"{cell} has about {extra:.2g} mOhm more resistance than the others"
         return Diagnosis(cells, RESISTANCE, finding, "check its busbar and terminals for a loose joint")
-    if wire := _sense_wire(pack, at, worst if level(worst) >= SUSPECT else pack.rest.floating):
+    if wire := _sense_wire(pack, at, worst if excess(worst) >= SUSPECT else pack.rest.floating):
         return wire
 
     zones = {zone: track for zone, track in enumerate(pack.rest.zones) if track.fresh(age)[at]}
     offsets = [float(track.value[at]) for track in zones.values()]
     above, below = max(offsets, default=0.0), -min(offsets, default=0.0)
-    swing = _swing(pack, at, zones)
+    swing, mv = _swing(pack, at, zones), f"{1e3 * below:.0f}"
     if above > below and not pack.chemistry.has_plateau:
         if told == CAPACITY or (swing and swing.fuller - swing.emptier > _LEAST_SWING * abs(swing.fuller)):
             finding = f"{cell} fills sooner than the others, and rests up to {1e3 * above:.0f} mV above them"
@@ -81,14 +81,12 @@ def diagnose(pack: CellComparison, suspect: Suspect, capacity: float, told: str 
 
     grave = below >= _GRAVE * pack.chemistry.notable
     # One late arrival at the top is enough to explain a cell that is suspect already.
-    lags = level(pack.top.track) >= SUSPECT or pack.top.track.excess(age)[0, at] >= 1
+    lags = excess(pack.top.track) >= SUSPECT or pack.top.track.excess(age)[0, at] >= 1
     level_when_full = _level_when_full(pack, at, zones, below, age - suspect.seconds)
     if level_when_full is None:
         level_when_full = told == CAPACITY and not lags
-    if level(worst) >= SUSPECT and level_when_full:
-        finding = (
-            f"{cell} is level with the others when full, but up to {1e3 * below:.0f} mV lower as they empty"
-        )
+    if excess(worst) >= SUSPECT and level_when_full:
+        finding = f"{cell} is level with the others when full, but up to {mv} mV lower as they empty"
         return Diagnosis(cells, CAPACITY, finding, _TEST_CAPACITY)
     daily = float(pack.top.loss[at]) if lags else 0.0
     if not (pack.chemistry.has_plateau or (swing and swing.follows_depth)):
@@ -97,27 +95,38 @@ def diagnose(pack: CellComparison, suspect: Suspect, capacity: float, told: str 
         amount = f"{daily / 100 * capacity / 24:.1g} A" if capacity else f"{daily:.1g}% of its charge a day"
         amount = f"{'at least' if lags and pack.top.loss_may_be_more[at] else 'about'} {amount} more"
         finding = f"{cell} is losing {amount if daily else 'charge faster'} than the others"
-        if level(worst) >= 1:
-            finding += f" and rests up to {1e3 * below:.0f} mV below them"
+        if excess(worst) >= 1:
+            finding += f" and rests up to {mv} mV below them"
         return Diagnosis(cells, SELF_DISCHARGE, finding, "have it checked", grave)
     advice = _CANNOT_TELL.format("leaks, is only less charged")
-    return Diagnosis(cells, None, f"{cell} rests {1e3 * below:.0f} mV below the others", advice, grave)
+    return Diagnosis(cells, None, f"{cell} rests {mv} mV below the others", advice, grave)
+
+
+def diagnose_spread(pack: CellComparison, volts: Floats, weights: Floats) -> Diagnosis:
+    """The cell that is furthest out in these rows, or a sense wire beside it."""
+    offsets = usual_offsets(volts)
+    at = int(np.nanargmax(np.abs(offsets) * weights))
+    cell = pack.numbers[at]
+    unexplained = Diagnosis((cell,), None, f"cell {cell} is the furthest out", "the data cannot tell why")
+    return _wire_beside(pack.numbers, at, offsets, pack.chemistry.notable / 2) or unexplained
 
 
 def _sense_wire(pack: CellComparison, at: int, track: Track) -> Diagnosis | None:
-    shifts = [(track.change(track.latest), _WIRE_SHIFT)]
-    if track is not pack.rest.floating:  # on a sloping curve, two neighbours can be apart by charge alone
-        shifts.append((track.latest, _WIRE_SHIFT if pack.chemistry.has_plateau else pack.chemistry.notable))
-    return next(filter(None, (wire_beside(pack.numbers, at, *shift) for shift in shifts)), None)
+    wire = _wire_beside(pack.numbers, at, track.change(track.latest), _WIRE_SHIFT)
+    if wire or track is pack.rest.floating:
+        return wire
+    # On a sloping curve, two neighbours can be apart by charge alone.
+    least = _WIRE_SHIFT if pack.chemistry.has_plateau else pack.chemistry.notable
+    return _wire_beside(pack.numbers, at, track.latest, least)
 
 
-def wire_beside(numbers: tuple[int, ...], at: int, volts: Floats, least: float) -> Diagnosis | None:
+def _wire_beside(numbers: tuple[int, ...], at: int, volts: Floats, least: float) -> Diagnosis | None:
     """Whether a neighbour of cell `at` is as far off in the other direction, and by more than `least`."""
     for other in (at - 1, at + 1):
         if not 0 <= other < len(volts):
             continue
         low, high = (at, other) if volts[at] < 0 else (other, at)
-        if cancel(volts[low], volts[high]) and volts[high] > least:
+        if cancel_out(volts[low], volts[high]) and volts[high] > least:
             shift = f"{1e3 * volts[high]:.0f} mV"
             finding = f"cell {numbers[high]} reads {shift} high and cell {numbers[low]} as much low"
             advice = "their sum is right, so check the sense wire between them"
@@ -156,43 +165,14 @@ def _swing(pack: CellComparison, at: int, zones: dict[int, Track]) -> _Swing | N
 
 def _growth(pack: CellComparison, at: int, suspect_days: int) -> float:
     """The percent of charge a day by which the cell has steadily fallen further behind, or 0."""
-    fewest, most = _GROWTH_DAYS
     deficits = -pack.history[CHARGE, :, at].astype(float)
-    days = np.flatnonzero(np.isfinite(deficits))[-min(max(suspect_days, 1), most) :]
-    if len(days) < fewest:
+    days = np.flatnonzero(np.isfinite(deficits))[-min(max(suspect_days, 1), _MOST_DAYS) :]
+    if len(days) < _FEWEST_DAYS:
         return 0.0
     half = len(days) // 2
     early, late = deficits[days[:half]], deficits[days[-half:]]
-    grown = float(middle(late) - middle(early))
-    least, share = _LEAST_GROWTH
-    steady = (np.diff(deficits[days]) > 0).mean() > 0.7 or late.min() > early.max()
-    if not steady or grown < max(least, share * float(middle(early))):
+    grown = float(median(late) - median(early))
+    steady = (np.diff(deficits[days]) > 0).mean() > _STEADY or late.min() > early.max()
+    if not steady or grown < max(_LEAST_GROWTH, _LEAST_SHARE * float(median(early))):
         return 0.0
     return grown / float(days[-half:].mean() - days[:half].mean())
-
-
-def standing(pack: CellComparison, at: int | None, cause: str | None) -> Standing | None:
-    """Each cell's latest offset, and the trend of the measure that shows what is wrong with cell `at`."""
-    fresh = max((*pack.rest.zones, pack.rest.floating), key=lambda track: track.seen.max(initial=0))
-    if not fresh.count.any():
-        return None
-    latest = np.where(fresh.count > 0, 1e3 * fresh.latest.astype(float), np.nan).round(1).tolist()
-    offsets = tuple(None if np.isnan(value) else value for value in latest)
-    if at is None:
-        return Standing(pack.numbers, offsets)
-    measure, scale, unit, label = OFFSET, -1e3, "mV", "below the other cells at rest"
-    if cause == RESISTANCE:
-        measure, scale, unit, label = OHMS, 1e3, "mOhm", "more resistance than the other cells"
-    elif cause == SELF_DISCHARGE and pack.top.loss[at]:
-        measure, scale, unit, label = (
-            CHARGE,
-            -1,
-            "%",
-            "of its charge behind the other cells when they are full",
-        )
-    elif np.nansum(pack.history[OFFSET, -3:, at]) > 0 and not pack.chemistry.has_plateau:
-        scale, label = 1e3, "above the other cells at rest"
-    values = scale * pack.history[measure, :, at].astype(float)
-    days = np.flatnonzero(np.isfinite(values))
-    trend = Trend(tuple((days - DAYS + 1).tolist()), tuple(values[days].round(2).tolist()), unit, label)
-    return Standing(pack.numbers, offsets, pack.numbers[at], trend if len(days) else None)
