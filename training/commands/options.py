@@ -86,6 +86,11 @@ def check_output(path: Path, suffix: str) -> None:
     """Fail now rather than after the work, and never write over a recording or a recipe."""
     if path.suffix.lower() != suffix or path.is_dir():
         raise UserError(f"cannot write to {path}; give a file name that ends in {suffix}")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    check_folder(path.parent)
+
+
+def check_folder(path: Path) -> None:
+    """It need not exist yet, as long as it can be made."""
+    folder = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UserError(f"cannot write in {folder}; choose another place")

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import BATTERY, WRIST, Signal
-from training.commands.options import Data, check_output, data_options
+from training.commands.options import Data, check_folder, check_output, data_options
 from training.console import say, say_facts, say_json
 from training.datasets.collection import credits_of, matching, signal_of
 from training.datasets.labels import find_events
@@ -60,6 +60,8 @@ def command(
     report = report or out.with_name(f"{out.stem}.html")
     check_output(out, ".onnx")
     check_output(report, ".html")
+    if keep_folds:
+        check_folder(keep_folds)
     if classes and (data.event or normal_only):
         raise UserError("--classes makes a model without alerts; leave out --event and --normal-only")
     reads, left_out = (_SIGNALS[signal], []) if signal else signal_of(data.paths, data.layout, data.labelling)

@@ -236,6 +236,7 @@ def test_wrong_units_are_refused(tmp_path, train):
         (["--hold-out", "*"], "", "leaves nobody"),
         (["--classes", "--normal-only"], "", "without alerts"),
         (["--report", "labels.csv"], "", "ends in .html"),
+        (["--keep-folds", __file__], "", "cannot write in"),
         ([], 'members = ["forrest"]', "did you mean 'forest'"),
         ([], 'members = [{kind = "forest", settings = {n_estimators = -1}}]', "'forest' cannot be trained"),
         (["--chemistry", "lfp"], "", "--chemistry does not apply to custom data"),
