@@ -1,5 +1,6 @@
 """A recipe: everything that decides what model `edgefuse train` makes from given recordings."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -87,9 +88,16 @@ def load_recipe(base: str, changes: str | Path | None = None, shape: type[Recipe
     if changes in [path.stem for path in BUILT_IN.glob("*.toml")]:
         base, changes = str(changes), None
     settings = read_toml(BUILT_IN / f"{base}.toml")
-    for key, value in (read_toml(Path(changes)) if changes else {}).items():
+    given = read_toml(Path(changes)) if changes else {}
+    for key, value in given.items():
         both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
         settings[key] = settings[key] | value if both_tables else value
     members = settings["members"] if isinstance(settings["members"], list) else []
     settings["members"] = [{"kind": each} if isinstance(each, str) else each for each in members]
-    return convert_settings(settings, shape, changes)
+    recipe = convert_settings(settings, shape, changes)
+    # Only the file's own tables are checked, since it may replace the levels that the built-in ones name.
+    alarm = given.get("alarm", {})
+    for level in chain(alarm.get("floors", ()), *alarm.get("budgets_for", {}).values()):
+        if level not in recipe.alarm.budgets:
+            raise unknown("sensitivity in the recipe", level, recipe.alarm.budgets)
+    return recipe

@@ -17,12 +17,19 @@ def test_a_file_changes_only_what_it_names(tmp_path, fusion):
     assert (recipe.members, recipe.alarm.budgets) == (usual.members, usual.alarm.budgets)
 
 
+def test_a_file_may_have_levels_of_its_own(tmp_path):
+    recipe = load(tmp_path, "[alarm]\nbudgets = {quiet = 0.05, normal = 0.2}\nfloors = {quiet = 0.9}")
+    assert list(recipe.alarm.budgets) == ["quiet", "normal"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("fussion = 'mean'", "did you mean 'fusion'"),
         ("[alarm]\nbudget = 1", "did you mean 'budgets'"),
         ("[alarm]\nbudgets = {quiet = 1}", "unknown default sensitivity"),
+        ("[alarm]\nfloors = {stict = 0.9}", "did you mean 'strict'"),
+        ("[alarm]\nbudgets_for.'daily life' = {norml = 1}", "did you mean 'normal'"),
         ("folds = 1", "folds: expected"),
         ("members = []", "members: expected"),
         ("alarm = 3", "alarm: expected"),
