@@ -88,7 +88,7 @@ class _Scorer(NamedTuple):
         return open_monitor(Engine(), _load_model(self.model), self.settings, every_window=self.windows)
 
     def score_all(self, paths: Sequence[Path]) -> Iterable[Iterable[Output]]:
-        """In order. Every window's line is too much for a worker to hold, so those are made here."""
+        """Each recording's output, in order. With --windows that is too long for a worker to hold."""
         if self.windows or not _worth_workers(paths):
             return map(self.score, paths)
         from joblib import Parallel, delayed
@@ -131,7 +131,7 @@ def _closing_notes(monitor: Monitor) -> Iterator[str]:
 
 
 def _worth_workers(paths: Sequence[Path]) -> bool:
-    """A pipe can be read only by the process that was given it."""
+    """Never with a pipe, which can be read only by the process that was given it."""
     if len(paths) < 2 or any(path.is_fifo() for path in paths):
         return False
     files = (file for path in paths for file in (path.iterdir() if path.is_dir() else [path]))

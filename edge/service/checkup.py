@@ -44,7 +44,7 @@ class Finding(NamedTuple):
 
 def checkup(path: Path, seconds: float | None) -> Iterator[Finding]:
     config = load_config(path)
-    trial = _Trial(config)
+    trial = _TrialHost(config)
     with closing(Hub(config.streams, trial, config.owns)) as hub:
         yield Finding("ok", "config", f"node {config.node}, {len(config.streams)} [[stream]]")
         for model in dict.fromkeys(trial.models.values()):
@@ -134,7 +134,7 @@ class _TriedStream:
             yield "it has a button"
 
 
-class _Trial(MonitorHost[StreamConfig]):
+class _TrialHost(MonitorHost[StreamConfig]):
     def __init__(self, config: Config) -> None:
         super().__init__(config.streams)
         self.topics: set[str] = set()  # that were heard on the broker

@@ -118,7 +118,7 @@ def _space_full_collections(streams: int) -> None:
 
 
 def return_freed_memory() -> None:
-    """Loading a model leaves megabytes that glibc would keep."""
+    """Loading a model frees megabytes, which glibc keeps unless it is told to give them back."""
     gc.collect()
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)

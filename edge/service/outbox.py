@@ -9,7 +9,7 @@ once, they neither delay an alarm nor push it out.
 
 import logging
 import re
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 from edge.core.events import Fault
@@ -85,7 +85,8 @@ class Outbox:
             self.refusals[stream] = Fault("delivery", f"alerts are not being delivered: {answer.refusal}")
             self._not_before[stream] = now + _RETRY
             return
-        self.delivered += message.is_alert
+        if message.is_alert:
+            self.delivered += 1
         self.refusals.pop(stream, None)
         self._not_before.pop(stream, None)
         self._remove(stream, 0)
@@ -112,9 +113,9 @@ class Outbox:
             del self._queues[stream]
 
     def _make_room(self) -> None:
-        flying = set(self._in_flight.values())
-        stream = max(self._queues, key=lambda stream: len(self._queues[stream]) - (stream in flying))
+        in_flight = Counter(self._in_flight.values())  # a queue's first message, which must stay
+        stream = max(self._queues, key=lambda stream: len(self._queues[stream]) - in_flight[stream])
         if not self.dropped:
             log.error("the outbox is full, at %d alerts; the oldest are being dropped", CAPACITY)
         self.dropped += 1
-        self._remove(stream, 1 if stream in flying else 0)
+        self._remove(stream, in_flight[stream])

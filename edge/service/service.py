@@ -1,4 +1,8 @@
-"""The loop: listen, score, report, and once a second let time pass."""
+"""The service's loop, on its one thread.
+
+Each turn waits for samples or messages, has the waiting windows scored, gives each stream its events, and
+publishes what has changed. Once a second it also tells the streams that time has passed.
+"""
 
 import logging
 import os
@@ -21,7 +25,15 @@ from edge.service.stream import Stream
 from edge.service.topics import HEARTBEAT_PERIOD, OFFLINE, ONLINE, Reply, node_topic, stream_topic, timestamp
 from edge.sources import EARLY, Hub
 from firmware_bridge.errors import UserError
-from firmware_bridge.transports.mqtt import Connected, Connection, Disconnected, Message, Notice, Published
+from firmware_bridge.transports.mqtt import (
+    Connected,
+    Connection,
+    Disconnected,
+    Message,
+    Notice,
+    Published,
+    Subscribed,
+)
 
 TICK = 1.0  # seconds
 _STOP_WAIT = 2.0  # seconds that a stop waits for the broker to take what is left
@@ -68,7 +80,7 @@ class Service:
         self._health_due = self._history_due = 0.0
         self._replies: list[tuple[str, Reply]] = []
         self._ignored_commands = 0
-        self._link_trouble: str | None = None
+        self._logged_trouble: str | None = None
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -116,22 +128,21 @@ class Service:
 
     def _act_on(self, notice: Notice, now: float) -> Stream | None:
         """Act on a notice, and return the stream that it changed, if any."""
-        if isinstance(notice, Published):
-            self._sender.outbox.answered(notice, now)
-        elif isinstance(notice, Message) and notice.topic.endswith("/command"):
-            return self._answer(notice, now)
-        elif isinstance(notice, Message):
-            if notice.topic == self._assistant_status and notice.payload == ONLINE:
+        match notice:
+            case Published():
+                self._sender.outbox.answered(notice, now)
+            case Message() if notice.topic.endswith("/command"):
+                return self._answer(notice, now)
+            case Message() if notice.topic == self._assistant_status and notice.payload == ONLINE:
                 self._introduce()
-        elif isinstance(notice, Connected):
-            log.info("connected to the broker")
-            self._link_trouble = None
-            self._introduce()
-        else:
-            trouble = notice.reason if isinstance(notice, Disconnected) else notice.refusal
-            if trouble and trouble != self._link_trouble:
-                log.error("%s", trouble)
-                self._link_trouble = trouble
+            case Connected():
+                log.info("connected to the broker")
+                self._logged_trouble = None
+                self._introduce()
+            case Disconnected(reason=trouble) | Subscribed(refusal=str(trouble)):
+                if trouble != self._logged_trouble:
+                    log.error("%s", trouble)
+                    self._logged_trouble = trouble
         return None
 
     def _answer(self, message: Message, now: float) -> Stream | None:

@@ -219,7 +219,7 @@ class Stream:
         return not self.link.fault or now - self.link.last_sample < _STILL_SENDING
 
     def _tick_notices(self, fault: Fault | None, elapsed: float, now: float) -> None:
-        working = False if fault else (self.link.started or None)
+        working = False if fault else (self.link.started or None)  # None until a sample has come
         battery = self.link.band.battery if self.link.band else None
         wait = bool(self._mute.until) or self._sender.outbox.busy
         begun, ended = self._notices.tick(elapsed, working=working, battery=battery, wait=wait)
