@@ -98,6 +98,11 @@ class Limits:
             return ()
         return tuple({limit.kind: None for name, limit in self._limits.items() if name in self.passed})
 
+    def forget_singles(self) -> None:
+        """The cells or probes have been renumbered, so earlier rows no longer line up with new ones."""
+        self._shorts = [ShortCheck(self._chemistry, seconds) for seconds in LOOK_BACKS]
+        self.past = {name: Sample(sample.row, [], []) for name, sample in self.past.items()}
+
     def resume(self, told: list[str], passed: list[str]) -> None:
         self.open = {name: 0.0 for name in told if name in self._limits}
         self.passed = self.open.keys() & passed

@@ -139,6 +139,7 @@ class BatteryMonitor(Monitor):
                 saved = None  # it was learned from logs that count the cells differently
         reader.renumber(cells, probes)
         self._recent.renumber(cells, probes)
+        self._limits.forget_singles()
         self._cells = CellJudge(self._chemistry, cells, probes, saved)
 
     def _compare_cells(self, judge: CellJudge) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from firmware_bridge.signals import Numbered
 from tests.edge.signals.battery.parts import COLUMN, Watched, calm, kinds, resting, single
 
 BREACHES = [
@@ -212,3 +213,13 @@ def test_a_bms_that_often_skips_readings_does_not_confirm_a_glitch_by_skipping()
     high = np.resize([3.78, 3.78, np.nan, np.nan, np.nan], 30)
     high[21:27] = [4.6] + [np.nan] * 4 + [3.78]
     assert Watched().feed(*resting(30, 30, cell_max=high)) == []
+
+
+def test_a_reading_from_before_more_cells_were_heard_names_no_wrong_cell():
+    pack = Watched()
+    pack.feed(*resting(1, cell_max=4.6), Numbered((5, 6, 7), np.array([[3.77, 4.6, 3.77]])))
+    samples, t = resting(1, cell_max=np.nan)
+    pack.feed(samples, t + 10, Numbered((1, 2), np.full((1, 2), np.nan)))
+    pack.monitor.interrupt()
+    (alert,) = pack.feed([], [])
+    assert (alert.kind, alert.cells) == ("overvoltage", ())

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from firmware_bridge.signals import Numbered
 from tests.edge.signals.battery.parts import Watched, calm, kinds, single
 
 RESTING = {"nmc": 3.77, "lfp": 3.3, "lto": 2.3, "sodium-ion": 3.2}
@@ -64,3 +65,14 @@ def test_an_open_wire_hides_no_other_breach():
     alerts = Watched("lfp").feed(*single(cells, probes))
     assert kinds(alerts) == [("sense_wire", "warning"), ("overvoltage", "critical")]
     assert alerts[1].cells == (3,)
+
+
+@pytest.mark.parametrize("heard_first", [(1, 2), (8, 9, 10, 11, 12, 13, 14, 15, 16)])
+def test_a_low_cell_that_is_heard_after_the_others_has_not_fallen(heard_first):
+    cells, probes = calm(10)
+    cells[:, 6] -= 0.2
+    early = cells[:2, np.array(heard_first) - 1]
+    samples, t, _, temps = single(early, probes[:2])
+    pack = Watched()
+    pack.feed(samples, t - 20, Numbered(heard_first, early), temps)
+    assert pack.feed(*single(cells, probes)) == []
