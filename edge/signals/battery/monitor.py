@@ -134,9 +134,12 @@ class BatteryMonitor(Monitor):
         self._catch_up()
         saved = self._cells.save() if self._cells else None
         if saved and not (reader.cells or reader.probes):  # these are the first since a restart
-            cells, probes = _union(cells, saved.cells.numbers), _union(probes, saved.probes.numbers)
-            if 0 in cells and 0 not in saved.cells.numbers:
-                saved = None  # it was learned from logs that count the cells differently
+            known = saved.cells.numbers
+            if (0 in cells) != (0 in known) and not set(cells) <= set(known):  # counted from 0 and from 1
+                saved = self._detail = None
+                reader.check.forget_inputs()
+            else:
+                cells, probes = _union(cells, known), _union(probes, saved.probes.numbers)
         reader.renumber(cells, probes)
         self._recent.renumber(cells, probes)
         self._limits.forget_singles()

@@ -166,3 +166,17 @@ def test_a_probe_that_was_the_coolest_and_warms_is_told():
     (alert,) = Watched().feed(*single(cells, probes, period=900))
     assert kinds([alert]) == [("temperature_spread", "warning")]
     assert "probe 1 is" in alert.reason
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0, 1)])
+def test_cells_that_are_counted_differently_after_a_restart_are_learned_afresh(before, after):
+    cells, probes = calm(200)
+    cells[:, 8] += 0.012
+    samples, t, _, temps = single(cells, probes, period=900)
+    old, new = (Block(samples, t, Numbered(tuple(range(n, n + 16)), cells), temps) for n in (before, after))
+    pack = Watched()
+    pack.watch(old.rows(slice(100)))
+    pack = pack.restarted()
+    assert pack.watch(new.rows(slice(100, None))) == []
+    assert pack.monitor.status.fault is None
+    assert pack.monitor.status.detail.numbers == new.cells.numbers
