@@ -42,7 +42,7 @@ def command(config: Path, stream: str, recordings: tuple[Path, ...], layout: Lay
     if model.card.reads != BATTERY:
         raise UserError(f"only a battery has a baseline to learn, and {stream!r} is a {model.card.signal}")
     monitor, present = (open_monitor(Engine(), model, chosen.settings) for _ in range(2))
-    with closing(Store(folder)) as store:
+    with closing(Store(folder, if_unwritten="no baseline was saved")) as store:
         _check(store)
         logs = list(dict.fromkeys(each_recording(recordings)))
         starts = _starts(logs, layout)
@@ -76,7 +76,7 @@ def _stream_named(config: Config, name: str) -> StreamConfig:
 
 def _check(store: Store) -> None:
     if store.fault:
-        raise UserError(store.fault.text.replace("alerts are sent from memory", "no baseline was saved"))
+        raise UserError(store.fault.text)
 
 
 def _starts(paths: Iterable[Path], layout: Layout) -> dict[Path, float]:
