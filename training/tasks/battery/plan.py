@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from edge.core.card import Card, Level, Policy
-from edge.core.model import Model
+from edge.core.card import Level, Policy
 from edge.signals.battery.layout import Context
 from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Floats
 from training.datasets.recording import NORMAL, Recording
 from training.ensemble.registry import MEMBERS
 from training.graph import Front
-from training.pipeline.monitoring import run_model
+from training.pipeline.monitoring import StandIn, blank_verdicts, run_model
 from training.pipeline.plan import Plan
 from training.pipeline.task import Task
 from training.pipeline.windows import UNCLEAR, Arrays, Windows, join
@@ -38,22 +38,6 @@ _CHARGING = Context._fields.index("charging")
 _SHOWING, _PLAIN = 0.25, 1.2  # excesses from which a fault begins to show, and from which it is obvious
 _DOUBTFUL_WORTH = 3.0  # plain windows, which are many and teach little
 _SAMPLES, _SAMPLE_EVERY = 128, 7  # inputs for the export's checks
-
-
-class _FrontAlone(Model):
-    """Gives the front's views, with scores of 0, and keeps a few of its inputs."""
-
-    def __init__(self, card: Card, front: Front) -> None:
-        self.card, self._front, self._calls = card, front, 0
-        self.samples: list[Arrays] = []
-
-    def run(self, inputs: Arrays) -> Arrays:
-        self._calls += 1
-        if self._calls % _SAMPLE_EVERY == 1 and len(self.samples) < _SAMPLES:
-            self.samples.append({name: values.copy() for name, values in inputs.items()})
-        rows = len(inputs["windows"])
-        verdict = {"scores": (rows, 2), "probabilities": (rows, 0, 2), "weights": (rows, 0)}
-        return self._front(**inputs) | {name: np.zeros(shape) for name, shape in verdict.items()}
 
 
 class BatteryPlan(Plan):
@@ -82,15 +66,27 @@ class BatteryPlan(Plan):
         )
         blank = np.zeros((2, WINDOW, len(self.card.channels))), np.zeros((2, front.state.size))
         self._features = Front(front, *blank)
-        model = _FrontAlone(self.card, self._features)
+        self.samples = self._sample_inputs(recordings)
+
+    def _front_alone(self, inputs: Arrays) -> Arrays:
+        """The front's views, with scores of 0."""
+        return self._features(**inputs) | blank_verdicts(self.card, len(inputs["windows"]))
+
+    def _sample_inputs(self, recordings: Sequence[Recording]) -> Arrays:
+        kept: list[Arrays] = []
+        calls = count()
+
+        def keep_some(inputs: Arrays) -> Arrays:
+            if next(calls) % _SAMPLE_EVERY == 0 and len(kept) < _SAMPLES:
+                kept.append({name: values.copy() for name, values in inputs.items()})
+            return self._front_alone(inputs)
+
         for recording in recordings:
-            if len(model.samples) < _SAMPLES:
-                run_model(task, model, recording, None)
-        if len(model.samples) < 2:
+            if len(kept) < _SAMPLES:
+                run_model(self.task, StandIn(self.card, keep_some), recording, None)
+        if len(kept) < 2:
             raise UserError(f"too little to learn from; {self.if_too_few}")
-        self.samples = {
-            name: np.concatenate([each[name] for each in model.samples]) for name in model.samples[0]
-        }
+        return {name: np.concatenate([each[name] for each in kept]) for name in kept[0]}
 
     def view_of(self, kind: str) -> str:
         return "table" if kind == "table" else "features"
@@ -109,7 +105,7 @@ class BatteryPlan(Plan):
         return isinstance(recording, Pack) and recording.number < self.recipe.tested_packs
 
     def _life(self, pack: Pack, number: int) -> Windows:
-        model = _FrontAlone(self.card, self._features)
+        model = StandIn(self.card, self._front_alone)
         windows = run_model(self.task, model, pack, None, keep=["features", "table", "judged"]).windows
         if not len(windows):
             return windows
