@@ -2,6 +2,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from itertools import islice
 from math import inf
 from pathlib import Path
 
@@ -44,9 +45,8 @@ def command(config: Path, stream: str, recordings: tuple[Path, ...], layout: Lay
     monitor, present = (open_monitor(Engine(), model, chosen.settings) for _ in range(2))
     with closing(Store(folder, if_unwritten="no baseline was saved")) as store:
         _check(store)
-        logs = list(dict.fromkeys(each_recording(recordings)))
-        starts = _starts(logs, layout)
-        _read(monitor, _in_order(starts, layout))
+        unread: set[Path] = set()
+        _read(monitor, _in_order(dict.fromkeys(each_recording(recordings)), layout, unread))
         status, kept = monitor.status, store.get("baselines", stream)
         if not status.ready:
             raise UserError("the recordings hold no readings; give the pack's logs")
@@ -61,7 +61,7 @@ def command(config: Path, stream: str, recordings: tuple[Path, ...], layout: Lay
         store.commit()
         _check(store)
     click.echo(f"Saved the baseline of {stream} in {folder}, {_progress(status):.0%} learned.")
-    sys.exit(len(starts) < len(logs))
+    sys.exit(bool(unread))
 
 
 def _stream_named(config: Config, name: str) -> StreamConfig:
@@ -79,25 +79,23 @@ def _check(store: Store) -> None:
         raise UserError(store.fault.text)
 
 
-def _starts(paths: Iterable[Path], layout: Layout) -> dict[Path, float]:
-    """The first time in each log that can be read."""
-    starts = {}
-    for path in paths:
-        try:
-            _, t = next(read_blocks(path, BATTERY, layout))
-            starts[path] = float(t[0])
-        except UserError as error:
-            click.echo(f"edgefuse: left out: {error}", err=True)
-    return starts
-
-
-def _in_order(starts: dict[Path, float], layout: Layout) -> Iterator[Block]:
+def _in_order(paths: Iterable[Path], layout: Layout, unread: set[Path]) -> Iterator[Block]:
     """Dated logs by their dates, with any overlap once. Others follow each other as they were given."""
+
+    def blocks(path: Path, lost: str) -> Iterator[Block]:
+        try:
+            yield from read_blocks(path, BATTERY, layout)
+        except UserError as error:
+            click.echo(f"edgefuse: {lost}: {error}", err=True)
+            unread.add(path)
+
+    # Each log is first opened only for its first time, so that one at a time is open, however many there are.
+    starts = {path: float(t[0]) for path in paths for _, t in islice(blocks(path, "left out"), 1)}
     end = -inf
     for path in sorted(starts, key=lambda path: starts[path] if is_date(starts[path]) else -inf):
         before = end
         shift = before + _PAUSE - starts[path] if starts[path] <= before and not is_date(starts[path]) else 0
-        for block in read_blocks(path, BATTERY, layout):
+        for block in blocks(path, "left out the rest"):
             _, t = block
             if (new := t + shift > before).any():
                 end = float(t[new][-1] + shift)

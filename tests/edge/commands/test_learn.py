@@ -94,3 +94,13 @@ def test_it_does_not_write_under_a_running_service(tmp_path):
     path = save(tmp_path / "log.csv", Block(*charges(1)))
     with closing(Store(tmp_path / "state")), pytest.raises(UserError, match="stop it"):
         learn(tmp_path, "van-1", path)
+
+
+def test_a_file_that_is_damaged_far_in_is_read_up_to_there(tmp_path):
+    path = save(tmp_path / "log.csv", Block(*charges(60, period=5)))
+    with path.open("a") as file:
+        file.write("9999999,60,oops,50,3.7,3.7,20,20\n" * 2)
+    result = learn(tmp_path, "van-1", path)
+    assert result.exit_code == 1
+    assert "left out the rest" in result.stderr
+    assert "100% learned" in result.stdout
