@@ -3,9 +3,9 @@
 This half of a task imports no torch, because `evaluate` needs nothing more. The other half is its `Plan`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from firmware_bridge.signals import Block, Floats, Signal
 from training.datasets.labels import by_activity, keep_events
 from training.datasets.recording import Recording, Span
 from training.pipeline.recipe import Recipe, WindowRecipe
-from training.pipeline.report.parts import Chart, Line
+from training.pipeline.report.parts import Chart, Line, Section
 from training.pipeline.window_labels import held_seconds, peak_ages
 from training.pipeline.windows import Arrays, Indices, Windows
+
+if TYPE_CHECKING:
+    from training.pipeline.trial import Trial
 
 EARLY, LATE = 1.0, 6.0  # seconds before and after an event in which an alert finds it
 _MOST_POINTS, _MOST_LINES = 1000, 3  # in a chart of samples, which keeps the channels that stray furthest
@@ -115,3 +118,7 @@ class Task:
         """The lines of that chart, by name."""
         scaled = (block.samples - block.samples.mean(0)) / (block.samples.std(0) + 1e-12)
         return {f"{name} (standardised)": scaled[:, at] for at, name in enumerate(self.goal.signal.channels)}
+
+    def sections(self, trial: Trial) -> Iterable[Section]:
+        """What the report says of this kind of model alone."""
+        return ()

@@ -7,7 +7,6 @@ from pathlib import Path
 from edge.text import counted
 from training.pipeline.report import charts, tables
 from training.pipeline.report.budgets import advice, verdict
-from training.pipeline.report.cells import side_by_side
 from training.pipeline.report.changes import changes
 from training.pipeline.report.outcomes import (
     FALSE_ALARM,
@@ -69,7 +68,7 @@ def _alert_sections(trials: Sequence[Trial]) -> Iterator[Section]:
     if not newest.card.reads.fixed_rate:  # such faults are few and slow, so it matters when each was told
         note = "The first alert of each kind that a fault raised."
         yield from _listing(trials, "Faults found", note, FOUND, FURTHER)
-    yield from side_by_side(newest)
+    yield from newest.task.sections(newest)
     for title, key in (("Each data set", "source"), ("Each person or machine", "group")):
         if len(set(newest.each(key))) > 1:
             yield Section(title, f"At the level {newest.level}.", _tables(trials, tables.alerts_by, key))

@@ -1,6 +1,6 @@
 """Faults in a battery pack, which is compared with its own baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -16,10 +16,12 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.signals import BATTERY
 from training.datasets.recording import Recording, Span
 from training.pipeline.recipe import Recipe
-from training.pipeline.report.parts import Chart, Line
+from training.pipeline.report.parts import Chart, Line, Section
 from training.pipeline.task import Goal, Period, Task
+from training.pipeline.trial import Trial
 from training.pipeline.windows import Arrays, Indices, Windows
 from training.tasks.battery.packs import Pack, believed, recorded_packs, simulated_packs, worsened
+from training.tasks.battery.report import side_by_side
 
 _TRIAL = 120, 1_000_003  # simulated packs to evaluate on, and a seed that training is unlikely to have used
 _MOST_POINTS = 1500  # in a chart
@@ -102,3 +104,6 @@ class BatteryTask(Task):
             Line("temperature spread, C", days, rows[:, TEMP_MAX] - rows[:, TEMP_MIN]),
         ]
         return Chart("", "days from that moment", "", lines, marks=[0.0])
+
+    def sections(self, trial: Trial) -> Iterable[Section]:
+        return side_by_side(trial)
