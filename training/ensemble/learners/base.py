@@ -66,11 +66,17 @@ class Learner(Classifier):
 class Standardise(nn.Module):
     """Centres and scales along axis 1: each feature of a table, or each channel of (rows, channels, time)."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, weight: Floats | None = None) -> None:
+        """Only a table's rows can have weights."""
         super().__init__()
-        others = (0, *range(2, rows.ndim))
-        mean = rows.mean(others, np.float64, keepdims=True)
-        spread = rows.std(others, np.float64, keepdims=True)
+        if weight is None:
+            others = (0, *range(2, rows.ndim))
+            mean = rows.mean(others, np.float64, keepdims=True)
+            spread = rows.std(others, np.float64, keepdims=True)
+        else:
+            first = rows[:1].astype(np.float64)  # Measured from it, a constant column has no rounding error.
+            mean = first + np.average(rows - first, 0, weight, keepdims=True)
+            spread = np.sqrt(np.average((rows - mean) ** 2, 0, weight, keepdims=True))
         self.mean = nn.Buffer(float32(mean))
         self.scale = nn.Buffer(float32(1 / np.where(spread > 1e-30, spread, 1)))
 

@@ -73,17 +73,18 @@ class SupportVectors(Learner):
 
     C: float = 3.0
     gamma: float = 1.0
+    tol: float = 1e-3
     max_rows: int = 5000
     random_state: int | None = 0
 
     def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
         scale = torch.tensor([(self.gamma / rows.shape[1]) ** 0.5])
-        prepare = nn.Sequential(Standardise(rows), _Project(scale))
+        prepare = nn.Sequential(Standardise(rows, weight), _Project(scale))
         kept = thin(y, self.max_rows, self.random_state)
         points, signs = prepare(torch.tensor(rows[kept])), _signs(y[kept], len(self.classes_))
         duals, bias = np.zeros(signs.shape, np.float32), np.zeros(signs.shape[1], np.float32)
         for column, sides in enumerate(signs.T.numpy()):
-            machine = SVC(C=self.C, gamma=1.0).fit(points.numpy(), sides, weight[kept] / weight.mean())
+            machine = SVC(C=self.C, gamma=1.0, tol=self.tol).fit(points.numpy(), sides, weight[kept])
             duals[machine.support_, column], bias[column] = machine.dual_coef_[0], machine.intercept_[0]
         support = duals.any(axis=1)
         kernel = _Kernel(points[support], torch.tensor(duals[support]), torch.tensor(bias), gaussian=True)

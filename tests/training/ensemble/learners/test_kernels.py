@@ -19,6 +19,11 @@ def test_the_stored_points_are_capped(learner):
     assert len(learner.fit(X, Y).module_[-2].duals) <= 100
 
 
+def test_uneven_weights_do_not_give_a_constant_column_a_spread():
+    rows, weight = np.column_stack([X[:99, 0], np.full(99, 0.1)]), np.linspace(0.3, 7, 99)
+    assert SupportVectors().fit(rows, Y[:99], weight).module_[0][0].scale[0, 1] == 1
+
+
 def test_thinning_keeps_the_rare_class_whole():
     y = np.repeat([0, 1, 2], [500, 200, 10])
     assert np.bincount(y[thin(y, 110, 0)]).tolist() == [50, 50, 10]
