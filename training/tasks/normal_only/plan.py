@@ -56,7 +56,7 @@ class _OneClassPlan(WindowPlan):
 
         It is at least what Gaussian channels would need, and as far above the looser level's as theirs.
         """
-        levels, budgets = super().levels(sweep), self.recipe.alarm.budgets
+        levels, budgets, floors = super().levels(sweep), self.recipe.alarm.budgets, self.recipe.alarm.floors
         if self.recipe.fusion != "auto":  # The other rules' scores are not in spreads.
             return levels
         hours, windows_an_hour = float(sweep.hours.sum()), 3600 * self.card.rate / self.card.window
@@ -70,7 +70,7 @@ class _OneClassPlan(WindowPlan):
                 excess = measured
             else:
                 excess = max(excess, measured - forgiven)
-                levels[name] = Level(score_of(gaussian + excess))
+                levels[name] = Level(max(score_of(gaussian + excess), floors.get(name, 0.0)))
         return levels
 
 

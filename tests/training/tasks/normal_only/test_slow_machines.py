@@ -34,6 +34,13 @@ def test_each_sensitivity_has_a_threshold_of_its_own(model):
     assert levels["normal"].threshold > levels["sensitive"].threshold + 0.02
 
 
+def test_a_threshold_that_is_extrapolated_keeps_its_floor(model, tmp_path):
+    (recipe := tmp_path / "recipe.toml").write_text('members = ["level"]\nalarm.floors = { normal = 0.95 }')
+    data, out = model.path.with_suffix(".csv"), tmp_path / "floored.onnx"
+    run("train", data, "--normal-only", "--recipe", recipe, "--out", out)
+    assert Model(out).card.policy.levels["normal"].threshold >= 0.95
+
+
 def test_warming_on_is_no_fault(model):
     assert Detector(model).push(*kiln()) == []
 
