@@ -21,7 +21,7 @@ from training.pipeline.windows import Windows, join
 
 _SAMPLED_RECORDINGS, _SAMPLED_WINDOWS = 40, 2000  # that give the features their scale
 _MOST_CLASSES = 100
-_CLIP_COPIES = 100  # a few marked clips have to hold their own among thousands of disguised recordings
+_CLIP_COPIES = 100  # a few marked clips have to hold their own among thousands of varied recordings
 _PLAIN_CLIP_COPIES = 10
 _CLIP_TAIL = 1.5  # seconds: enough that a slower copy still holds the wait after its peak
 _LEAST_HOLDOFF = 2.5  # hops; with less, each of a slow signal's windows would raise its own alert
@@ -29,7 +29,7 @@ _LEAST_HOLDOFF = 2.5  # hops; with less, each of a slow signal's windows would r
 
 class WindowPlan(Plan):
     recipe: WindowRecipe
-    disguise: Callable[[Recording, np.random.Generator], Recording] | None = None  # as from another device
+    vary: Callable[[Recording, np.random.Generator], Recording] | None = None  # as from another device
 
     def __init__(self, task: Task, recipe: WindowRecipe, recordings: Sequence[Recording]) -> None:
         super().__init__(task, recipe, recordings)
@@ -75,13 +75,13 @@ class WindowPlan(Plan):
         card, augment = self.card, self.recipe.augment
         if recording.clip:
             more = _CLIP_TAIL if card.gate else card.window / card.rate
-            count = _CLIP_COPIES if self.disguise else _PLAIN_CLIP_COPIES
+            count = _CLIP_COPIES if self.vary else _PLAIN_CLIP_COPIES
             lasts = np.geomspace(card.hop / card.rate / 2, more, count)
             copies = [_prolonged(recording, more, last, random) for last in lasts]
         else:
             count = augment.event_copies if card.policy and recording.spans else augment.copies
             copies = [recording] * count
-        return (self.disguise(each, random) if self.disguise else each for each in copies)
+        return (self.vary(each, random) if self.vary else each for each in copies)
 
     def _draft_card(self, recordings: Sequence[Recording], **shape: Any) -> Card:
         alarm, goal, policy = self.recipe.alarm, self.task.goal, None

@@ -12,7 +12,7 @@ from training.ensemble.registry import MEMBERS
 from training.pipeline.networks import series_networks
 from training.pipeline.window_plan import WindowPlan
 from training.tasks.channels.features import ChannelFeatures
-from training.tasks.falls.augment import disguised
+from training.tasks.falls.augment import by_another_wearer
 from training.tasks.falls.features import RATE as WRIST_RATE
 
 _USUAL_WINDOW = 4.0  # seconds
@@ -53,5 +53,5 @@ class ChannelPlan(WindowPlan):
                 raise UserError(
                     "augmenting imitates other wristbands; remove it from the recipe for this signal"
                 )
-            self.disguise = disguised
+            self.vary = by_another_wearer
         self.front = ChannelFeatures(windows, vectors=wrist)

@@ -18,7 +18,7 @@ _GYRO_RANGES = {250: 0.35, 500: 0.15, 2000: 0.5}  # deg/s
 _FILTERED, _LOSSY = 0.4, 0.15  # the shares of slow sensors that filter, and of links that lose blocks
 
 
-def disguised(recording: Recording, random: np.random.Generator) -> Recording:
+def by_another_wearer(recording: Recording, random: np.random.Generator) -> Recording:
     """At another pace and strength, and on another sensor."""
     samples, t = recording.load()
     pace = np.exp(random.uniform(*_PACE))

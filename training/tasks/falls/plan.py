@@ -20,7 +20,7 @@ from training.pipeline.networks import series_networks
 from training.pipeline.thresholds import Sweep
 from training.pipeline.window_plan import WindowPlan
 from training.pipeline.windows import Indices, Windows, join
-from training.tasks.falls.augment import disguised, on_another_sensor
+from training.tasks.falls.augment import by_another_wearer, on_another_sensor
 from training.tasks.falls.features import GATE, HOP, RATE, WARMUP, WINDOW, GatedScores, ImpactFeatures
 from training.tasks.falls.fusion import fit_bounded
 from training.tasks.falls.network import ImpactNetwork
@@ -60,7 +60,7 @@ class ImpactPlan(WindowPlan):
         self.front, self.back = ImpactFeatures(summaries=summaries), GatedScores()
         if self.recipe.augment.copies or self.recipe.augment.event_copies:
             # An impact network varies pace and strength itself, and twice over would blur falls into knocks.
-            self.disguise = disguised if summaries else on_another_sensor
+            self.vary = by_another_wearer if summaries else on_another_sensor
 
     def windows(self, recordings: Sequence[Recording]) -> Windows:
         windows = super().windows(recordings)

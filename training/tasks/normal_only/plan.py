@@ -61,7 +61,7 @@ class _OneClassPlan(WindowPlan):
             return levels
         hours, windows_an_hour = float(sweep.hours.sum()), 3600 * self.card.rate / self.card.window
         chances_an_hour = _CHANCES * len(self.card.channels) * windows_an_hour
-        forgiven = _FOLD_EXCESS * (1 - held_out_share(hours * windows_an_hour))
+        fold_excess = _FOLD_EXCESS * (1 - held_out_share(hours * windows_an_hour))
         excess = 0.0  # of the measured thresholds over the Gaussian ones
         for name in sorted(budgets, key=budgets.__getitem__, reverse=True):
             gaussian = gaussian_surprise(budgets[name] / chances_an_hour)
@@ -69,7 +69,7 @@ class _OneClassPlan(WindowPlan):
             if budgets[name] * hours >= _ENOUGH_ALARMS:
                 excess = measured
             else:
-                excess = max(excess, measured - forgiven)
+                excess = max(excess, measured - fold_excess)
                 levels[name] = Level(max(score_of(gaussian + excess), floors.get(name, 0.0)))
         return levels
 
