@@ -5,6 +5,7 @@ from firmware_bridge.errors import UserError
 from firmware_bridge.signals import BATTERY, WRIST, Block
 from firmware_bridge.simulated import wristband
 from firmware_bridge.simulated.pack import simulate
+from firmware_bridge.simulated.pack_storage import CellFault, simulate_storage
 from tests.toys import spike_model, worn
 from tests.training.samples import FALL, PUMP, figures, run, save, wristbands
 
@@ -45,6 +46,16 @@ def test_packs_of_two_chemistries_share_a_report_and_unlabelled_is_not_healthy(t
     }
     with pytest.raises(UserError, match=r"does not cover .*car.csv"):
         figures("battery", tmp_path / "packs", "--chemistry", "bus*=lfp", report=report)
+
+
+def test_a_packs_report_shows_the_suspect_cell_beside_the_others(tmp_path):
+    life = simulate_storage(11, "lfp", days=10, fault=CellFault("resistance", 0.0005, 7), period=300)
+    path, report = save(tmp_path / "fault/shed.csv", BATTERY, life), tmp_path / "report.html"
+    figures("battery", path, "--chemistry", "lfp", report=report)
+    page = report.read_text()
+    assert "Cells side by side" in page
+    assert "shed.csv, at its last alert" in page
+    assert "</svg>cell 7</li>" in page
 
 
 def test_saved_recordings_measure_the_same(tmp_path):
