@@ -12,7 +12,7 @@ from training.datasets.collection import credits_of, matching, signal_of
 from training.datasets.labels import find_events
 from training.datasets.leaks import refuse_leaks
 from training.datasets.recording import Recording
-from training.pipeline.recipe import load_recipe
+from training.pipeline.recipe import LONGEST_KIND, load_recipe
 from training.pipeline.report.as_json import json_fields
 from training.pipeline.report.budgets import advice, verdict
 from training.pipeline.report.document import write_report
@@ -102,5 +102,7 @@ def _goal(
     if classes:
         return Goal(signal, options=data.options(signal) | {"--classes": True})
     events = find_events(recordings, data.event, several=normal_only)
-    kind = re.sub(r"[^\w-]", "_", min(events, default="anomaly"))[:40] if events or normal_only else None
+    if not (events or normal_only):
+        return Goal(signal, options=data.options(signal))
+    kind = re.sub(r"[^\w-]", "_", min(events, default="anomaly"))[:LONGEST_KIND]
     return Goal(signal, frozenset(events), kind, normal_only, data.options(signal))

@@ -11,6 +11,7 @@ from firmware_bridge.errors import unknown
 from firmware_bridge.settings import convert_settings, read_toml
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
+LONGEST_KIND = 40  # characters in the name of an alert
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=0, le=200)]
@@ -52,7 +53,7 @@ class Levels(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Alarm(Levels, frozen=True, kw_only=True):
-    kind: Annotated[str, Meta(pattern=r"^[\w-]{0,40}$")] = ""  # the event's label, unless given
+    kind: Annotated[str, Meta(pattern=r"^[\w-]*$", max_length=LONGEST_KIND)] = ""  # or the event's label
     severity: Severity = "critical"
     confirm: Annotated[int, Meta(ge=1, le=100)] = 1
     holdoff: Positive = 10.0

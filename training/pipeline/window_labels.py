@@ -36,7 +36,7 @@ def label_windows(card: Card, recording: Recording, t: Floats, notes: Arrays) ->
     """Each window's place in `card.classes`, or UNCLEAR."""
     if card.gate:
         # The device judges a run's last peaks by repeating its last row, and gives those windows its time.
-        overhang = notes["held"] * (t > recording.end - 2 / card.rate)
+        overhang = np.where(t > recording.end - 2 / card.rate, notes["held"], 0.0)
         return _by_peak(recording.spans, t + overhang - notes["peak_age"])
     if recording.clip and recording.spans:  # only the window that alerted is known to hold the event
         return np.where(np.abs(t - recording.spans[-1].end) < card.hop / card.rate, 1, UNCLEAR)
