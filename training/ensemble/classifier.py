@@ -117,7 +117,7 @@ class FuncBaggingClassifier(Classifier):
             {"features": rows},
             labels,
             groups=None if groups is None else owners,
-            folds=self.folds if needs_fitting(self.weighting, self.calibrate) else None,
+            folds=self.folds if needs_fitting(self.weighting, self.calibrate) else [],
             sample_weight=shares,
             seed=seed,
             n_jobs=self.n_jobs,

@@ -48,7 +48,7 @@ def fit_out_of_fold(
     y: Indices,
     *,
     groups: ArrayLike | None = None,
-    folds: int | None = 5,
+    folds: int | Sequence[Split] = 5,
     sample_weight: Floats | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -56,9 +56,9 @@ def fit_out_of_fold(
     """The members fitted on all rows, and out-of-fold probabilities (rows, members, classes).
 
     `y` counts from 0. Torch modules and frozen estimators are taken as fitted, on other rows than these.
-    With `folds=None` nothing is held out, and the probabilities are NaN.
+    `folds` is their number, or the splits themselves. A row that none holds out has NaN for probabilities.
     """
-    splits = [] if folds is None else make_folds(y, groups, folds=folds, seed=seed)
+    splits = folds if isinstance(folds, Sequence) else make_folds(y, groups, folds=folds, seed=seed)
     training_rows = [np.arange(len(y)), *(train for train, _ in splits)]
     fitted = fit_members(members, views, y, training_rows, sample_weight, n_jobs)
     final = list(islice(fitted, len(members)))
