@@ -49,6 +49,8 @@ def export(
         )
     steps = [step for step in steps if hasattr(step, "transform")]
     rows = _untransform(steps, ensemble.examples_) if examples is None else np.asarray(examples, np.float64)
+    if rows.ndim != 2 or not len(rows):
+        raise UserError("examples is not a table of rows; pass some rows as examples=X")
     if channels is None:
         channels = getattr(whole, "feature_names_in_", [f"x{index}" for index in range(rows.shape[1])])
     if not len(channels) == len(set(channels)) == rows.shape[1] <= _MOST_COLUMNS:

@@ -201,3 +201,10 @@ def test_what_cannot_be_exported_is_explained(tmp_path):
         export(every_member(2)["forest"], tmp_path / "model.onnx")
     with pytest.raises(UserError, match="its own name"):
         export(FuncBaggingClassifier("bayes").fit(*table()[0]), tmp_path / "model.onnx", channels=["a"])
+
+
+@pytest.mark.parametrize("part", [0, slice(0)])
+def test_examples_that_are_no_table_are_explained(part, tmp_path):
+    rows, y = table()[0]
+    with pytest.raises(UserError, match="not a table of rows"):
+        export(FuncBaggingClassifier("bayes").fit(rows, y), tmp_path / "model.onnx", examples=rows[part])
