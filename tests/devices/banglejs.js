@@ -2,9 +2,9 @@
 // Each line is a JSON list: ["accel", x, y, z] (which takes 40 ms), ["button", down], ["data", text],
 // ["busy", milliseconds], ["charging", yes], ["radio", works] or ["disconnect"]. Each gets a line back: what
 // was sent, the buzzes so far, and the screen. Whatever would stall or restart the watch ends the program.
-const { EventEmitter } = require("events");
-const fs = require("fs");
-const vm = require("vm");
+const { EventEmitter } = require("node:events");
+const fs = require("node:fs");
+const vm = require("node:vm");
 
 let now = 0, down = false, charging = false, buzzes = 0, screen = "", sent = "", range = 4;
 let radio = true, fed = 0;
@@ -56,7 +56,7 @@ const actions = {
     watch.NRF.emit("disconnect");
   },
 };
-require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const [name, ...values] = JSON.parse(line);
   actions[name](...values);
   if (sent.length / 2 > 255) throw Error("a write has blocked");
