@@ -10,6 +10,7 @@ const TONES = { critical: "bad", warning: "warn", info: "busy" };
 const fixed = (value) => value?.toFixed(2) ?? "";
 const outcomeText = (alert) => alert.outcome + (alert.answered_at && !alert.test ? ` (${clock(alert.answered_at)})` : "");
 
+export const NO_PHONES = "This edgefuse watch sends nothing to phones.";
 export const alertKey = ({ node, stream, id }) => `${node}/${stream}/${id}`;
 
 // What became of the messages to phones, and its tone.
@@ -42,16 +43,16 @@ function alertBody(first, onAnswer) {
     };
   }
 
-  let latest = first, asked = false, voters = -1, compared = false;
+  let latest = first, clipAsked = false, membersDrawn = -1;
   async function plot() {
-    if (asked || !latest.clip || !body.evidence.open) return;
-    asked = true;
+    if (clipAsked || !latest.clip || !body.evidence.open) return;
+    clipAsked = true;
     const failed = (error) => [element("p", "quiet", `The signal could not be fetched: ${whyFailed(error)}.`)];
     const plots = await request("clip", { node, stream, id }).then((clip) => clipPlots(clip, latest.cells), failed);
     guarded(() => body.plots.replaceChildren(...plots));
   }
   body.evidence.ontoggle = () => {
-    asked &&= Boolean(body.plots.querySelector("svg")); // opening it again tries again
+    clipAsked &&= Boolean(body.plots.querySelector("svg")); // opening it again tries again
     plot();
   };
 
@@ -61,18 +62,16 @@ function alertBody(first, onAnswer) {
     show(alert.fault_code ? body.fault : body.reason, sentence(alert.reason ?? ""));
     body.cause.hidden = !alert.fault_code;
     show(body.news, alert.news.join(" "));
-    const [delivery, tone] = deliveryText(alert.delivery), phonesWait = alert.open && alert.wearer === "asking" && recipients.length;
+    const [delivery, tone] = deliveryText(alert.delivery);
+    const phonesWait = alert.open && alert.wearer === "asking" && recipients.length;
     show(body.delivery, delivery || (phonesWait ? `Phones are told if there is no answer within ${alert.ask_seconds} s.` : ""), tone);
-    if (members.length !== voters) {
-      voters = members.length;
+    if (members.length !== membersDrawn) {
+      membersDrawn = members.length;
       const totals = [{ name: "Score", probability: alert.score }, { name: "Threshold", probability: alert.threshold }];
       body.members.replaceChildren(...members.map(voteRow));
       body.fused.replaceChildren(...totals.filter((row) => row.probability !== null).map(voteRow));
     }
-    if (alert.standing && !compared) {
-      compared = true;
-      body.standing.append(...standingPlots(alert.standing, alert.cells));
-    }
+    if (!body.standing.firstChild) body.standing.append(...standingPlots(alert.standing, alert.cells));
     body.acknowledge.hidden = !onAnswer;
     body.marks.hidden = !alert.is_alarm || (!alert.clip && alert.real === null);
     body.actions.hidden = body.acknowledge.hidden && body.marks.hidden;
@@ -81,7 +80,7 @@ function alertBody(first, onAnswer) {
     body.real.disabled = body.false.disabled = !live || alert.offline;
     body.acknowledge.disabled = !live || alert.offline || !alert.open;
     body.votes.hidden = alert.score === null;
-    body.plots.hidden = !alert.clip && !asked;
+    body.plots.hidden = !alert.clip && !clipAsked;
     body.evidence.hidden = body.plots.hidden && body.votes.hidden;
     show(body.summary, body.votes.hidden ? "Signal" : body.plots.hidden ? "Votes" : "Signal and votes");
     if (live) plot();
@@ -101,7 +100,8 @@ export function openCard(first, onAnswer) {
     show(card.time, clock(alert.time));
     show(card.status, alert.open ? waiting : outcomeText(alert), alert.open ? tone : alert.unanswered ? "warn" : "good");
     card.root.dataset.tone = tone;
-    if (unfold) [body.evidence.open, unfold] = [context.index === 0, false];
+    if (unfold) body.evidence.open = context.index === 0;
+    unfold = false;
     body.update(alert, context);
   }
   return { root: card.root, update };
@@ -111,7 +111,10 @@ export function pastCard(first) {
   const card = fromTemplate("past-card");
   let body, latest;
   const fill = () => {
-    if (card.root.open && !body) card.root.append((body = alertBody(first)).root);
+    if (card.root.open && !body) {
+      body = alertBody(first);
+      card.root.append(body.root);
+    }
     body?.update(...latest);
   };
   card.root.ontoggle = () => guarded(fill);

@@ -9,7 +9,8 @@ let candidates = []; // tokens still to try, the likeliest first
 let wrongToken = false;
 let onToken = () => {};
 
-async function fetchReply(path, query, { body, controller = new AbortController() } = {}) {
+// Resolves to the whole reply, as a blob.
+export async function download(path, query = {}, { body, controller = new AbortController() } = {}) {
   const headers = { "Content-Type": "application/json" }, token = candidates[0] ?? localStorage.token;
   if (token && SENDABLE.test(token)) headers.Authorization = `Bearer ${token}`;
   const timer = setTimeout(() => controller.abort(), TIMEOUT);
@@ -18,15 +19,17 @@ async function fetchReply(path, query, { body, controller = new AbortController(
     const reply = await fetch(`api/${path}?${new URLSearchParams(query)}`, options);
     if (!reply.ok) throw Object.assign(new Error(await reply.text()), { status: reply.status });
     // Only a token that has worked is kept, so that a bad link does not sign anybody out.
-    if (token && token === candidates[0]) [localStorage.token, candidates] = [token, []];
+    if (token && token === candidates[0]) {
+      localStorage.token = token;
+      candidates = [];
+    }
     return await reply.blob();
   } finally {
     clearTimeout(timer);
   }
 }
 
-export const download = (path) => fetchReply(path, {});
-export const request = async (path, query, options) => JSON.parse(await (await fetchReply(path, query, options)).text());
+export const request = async (path, query, options) => JSON.parse(await (await download(path, query, options)).text());
 export const whyFailed = (error) => (error.status ? error.message : "edgefuse watch did not answer");
 
 // Resolves when the device itself has said that the command is done.

@@ -17,7 +17,7 @@ const scriptUrl = (url) => window.trustedTypes?.createPolicy("worker", { createS
 let workerRefused = false;
 const worker = navigator.serviceWorker?.register(scriptUrl("worker.js")).then(() => navigator.serviceWorker.ready, () => {
   workerRefused = true;
-  describe();
+  showStatus();
 });
 
 const canSound = () => audio?.state === "running";
@@ -57,7 +57,7 @@ export function attend(wanted) {
   else keepRinging(); // a hidden tab's timers are slowed, but its polls are not
   const ended = [...before.keys()].filter((key) => !calls.has(key));
   if (ended.length) withdraw(ended);
-  describe();
+  showStatus();
 }
 
 async function withdraw(keys) {
@@ -68,12 +68,12 @@ async function holdScreen() {
   if (!localStorage.awake) await wakeLock?.release();
   else if (!document.hidden && (wakeLock?.released ?? true)) {
     wakeLock = await navigator.wakeLock?.request("screen").catch(() => null);
-    wakeLock?.addEventListener("release", describe);
+    wakeLock?.addEventListener("release", showStatus);
   }
-  describe();
+  showStatus();
 }
 
-function describe() {
+function showStatus() {
   const off = audio ? "Turn sound on" : "No sound here";
   show($("sound"), ...(!canSound() ? [off, "warn"] : ringing().length ? ["Silence", "bad"] : ["Sound is on", "none"]));
   show($("vibration-state"), navigator.vibrate ? "On, after a first tap, if this device can." : "Not available in this browser.");
@@ -96,14 +96,14 @@ function describe() {
 let couldSound = false;
 addEventListener("pointerdown", () => (couldSound = canSound()), true);
 for (const type of ["pointerup", "keydown"]) addEventListener(type, () => audio?.resume(), true);
-audio?.addEventListener("statechange", describe);
+audio?.addEventListener("statechange", showStatus);
 
 $("sound").onclick = async (event) => {
   if (ringing().length && (couldSound || !event.detail)) for (const { key } of ringing()) silenced.add(key);
   else await audio?.resume().then(() => play(ringing().length ? SIREN : CHIME));
-  describe();
+  showStatus();
 };
-$("allow-notify").onclick = () => Notification.requestPermission().then(describe);
+$("allow-notify").onclick = () => Notification.requestPermission().then(showStatus);
 $("awake").onchange = ({ target }) => {
   localStorage.awake = target.checked ? "yes" : "";
   holdScreen();

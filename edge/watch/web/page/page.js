@@ -1,7 +1,7 @@
 // Follows the server with a long poll, and says plainly when what it shows is out of date.
 
 import { act } from "./actions.js";
-import { alertKey, openCard, pastCard } from "./alerts.js";
+import { NO_PHONES, alertKey, openCard, pastCard } from "./alerts.js";
 import { download, findToken, request, whyFailed } from "./api.js";
 import { attend } from "./attention.js";
 import { $, cardList, clock, concernText, count, sentence, show } from "./dom.js";
@@ -16,11 +16,17 @@ const STALE_AFTER = 10000; // ms; a live server answers far sooner
 const ALARMS = ["critical", "warning"];
 
 let fleet = null, lost = false, lastHeard = null, lastLive = performance.now();
-let poll = new AbortController(), only = "all", streamsShown = FIRST_STREAMS, pastShown = FIRST_PAST;
+let poll = new AbortController();
+const view = { search: "", only: "all", streams: FIRST_STREAMS, past: FIRST_PAST };
 let onTop = [], pinned = new Set(), unpinTimer;
 
 const isLive = () => !lost && !fleet?.problem;
-const askAgain = () => poll.abort("query");
+
+// Gives up the poll that is waiting, and asks again with these changes to the view.
+function askAgain(changes) {
+  Object.assign(view, changes);
+  poll.abort("query");
+}
 
 // An answered card stays where it is for a while, so that the next alarm does not slide under the finger.
 function pin({ id }) {
@@ -104,7 +110,7 @@ function drawLists() {
   document.body.classList.toggle("stale", !live);
   if (!fleet) return;
   const context = { live, now: fleet.now, open: fleet.open, tests: fleet.tests, recipients: fleet.recipients };
-  const total = fleet.counts.all, searching = Boolean($("search").value.trim()), narrowed = searching || only !== "all";
+  const total = fleet.counts.all, narrowed = view.search || view.only !== "all";
 
   onTop = cardsOnTop();
   showOpen(onTop, context);
@@ -115,16 +121,16 @@ function drawLists() {
   showStreams(fleet.streams, context);
   $("finder").hidden = total < SEARCH_FROM && !narrowed;
   for (const button of $("filters").children) {
-    button.ariaPressed = button.value === only;
+    button.ariaPressed = button.value === view.only;
     show(button.lastElementChild, fleet.counts[button.value].toLocaleString());
   }
   show($("no-streams"), fleet.matching ? "" : narrowed ? "No stream matches." : "None yet.");
   show($("more-streams"), `Show more (${fleet.streams.length.toLocaleString()} of ${fleet.matching.toLocaleString()} shown)`);
   $("more-streams").hidden = fleet.streams.length === fleet.matching;
-  $("more-streams").disabled = streamsShown === MOST_SHOWN;
+  $("more-streams").disabled = view.streams === MOST_SHOWN;
 
   showPast(fleet.past.filter((past) => !onTop.some(({ id }) => id === past.id)), context);
-  const nothing = searching ? "No past alert matches the search." : "No past alert is on record.";
+  const nothing = view.search ? "No past alert matches the search." : "No past alert is on record.";
   show($("no-past"), fleet.past_total || !live ? "" : nothing);
   $("more-past").hidden = fleet.past.length === fleet.past_total;
   $("export").hidden = !fleet.past_total && !fleet.open_total;
@@ -137,14 +143,14 @@ function drawLists() {
   showNodes(fleet.nodes, context);
   $("nodes-section").hidden = !fleet.nodes.length;
   show($("ignored"), fleet.ignored ? `${count(fleet.ignored, "message")} ignored: malformed, too large or too many` : "");
-  show($("phones-state"), fleet.recipients.length ? `Alerts go to ${fleet.recipients.join(", ")}.` : "This edgefuse watch sends nothing to phones.");
+  show($("phones-state"), fleet.recipients.length ? `Alerts go to ${fleet.recipients.join(", ")}.` : NO_PHONES);
   $("sign-out").hidden = !localStorage.token;
 }
 
-$("search").oninput = askAgain;
-$("filters").onclick = ({ target }) => askAgain((only = target.closest("button")?.value ?? only));
-$("more-streams").onclick = () => askAgain((streamsShown = Math.min(MOST_SHOWN, 2 * streamsShown)));
-$("more-past").onclick = () => askAgain((pastShown = Math.min(MOST_SHOWN, 2 * pastShown)));
+$("search").oninput = () => askAgain({ search: $("search").value.trim() });
+$("filters").onclick = ({ target }) => askAgain({ only: target.closest("button")?.value ?? view.only });
+$("more-streams").onclick = () => askAgain({ streams: Math.min(MOST_SHOWN, 2 * view.streams) });
+$("more-past").onclick = () => askAgain({ past: Math.min(MOST_SHOWN, 2 * view.past) });
 $("to-alarms").onclick = () => guarded(() => scrollTo(0, 0));
 $("name").value = localStorage.name ?? "";
 $("name").oninput = () => (localStorage.name = $("name").value);
@@ -165,20 +171,23 @@ new IntersectionObserver(([header]) => document.body.classList.toggle("scrolled"
 document.addEventListener("visibilitychange", () => {
   if (document.hidden || !lastHeard || Date.now() - lastHeard < STALE_AFTER || !$("login").hidden) return;
   lost = true;
-  guarded(() => (drawBanner(), drawLists()));
+  guarded(drawBanner);
+  guarded(drawLists);
   askAgain();
 });
 
-let version = null, asked = "";
+let asked = null; // the query that `fleet` answers; only for the same one may the server wait for news
 for (;;) {
-  const query = { search: $("search").value.trim(), only, streams: streamsShown, past: pastShown, pinned: [...pinned].join(" ") };
-  const after = version !== null && JSON.stringify(query) === asked ? { after: version } : {};
+  const query = { ...view, pinned: [...pinned].join(" ") };
+  const after = JSON.stringify(query) === asked ? { after: fleet.version } : {};
   poll = new AbortController();
   try {
     fleet = await request("fleet", { ...query, ...after }, { controller: poll });
-    [version, asked, lost, lastHeard] = [fleet.version, JSON.stringify(query), false, Date.now()];
+    asked = JSON.stringify(query);
+    lost = false;
+    lastHeard = Date.now();
   } catch (error) {
-    version = null;
+    asked = null;
     if (error.status === 401) await findToken();
     if (error.status === 401 || poll.signal.reason === "query") continue;
     lost = true;

@@ -6,7 +6,8 @@ const SIZE = 1000;
 const SERIES = 4; // colours, and so lines in one plot
 const MAX_PLOTS = 8;
 const MOST_NUMBERED = 16; // cells whose numbers all fit under their bars
-const PAUSE = 30; // usual steps between rows
+const PAUSE = 30; // a step between rows is a pause when it is this many times the usual one
+const GAPS_ACROSS = 25; // a pause is drawn as this part of the plot's width
 
 function drawing(label, paths) {
   const make = (tag, attributes) => {
@@ -67,8 +68,8 @@ function roundRange(values) {
 // Where each row goes. A long pause, as of a parked pack, would squeeze the rest, so it becomes a small gap.
 function timeline(t) {
   const steps = t.map((time, row) => time - (t[row - 1] ?? time));
-  const usual = [...steps].sort((a, b) => a - b)[steps.length >> 1], longest = PAUSE * usual || Infinity;
-  const gap = (usual * steps.length) / 25, places = [];
+  const usual = [...steps].sort((a, b) => a - b)[Math.floor(steps.length / 2)], longest = PAUSE * usual || Infinity;
+  const gap = (usual * steps.length) / GAPS_ACROSS, places = [];
   let pauses = 0;
   for (const step of steps) {
     if (step > longest) pauses += 1;

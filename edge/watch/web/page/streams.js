@@ -1,7 +1,7 @@
 // A stream's card, and a node's row.
 
 import { act, confirmMute } from "./actions.js";
-import { deliveryText } from "./alerts.js";
+import { NO_PHONES, deliveryText } from "./alerts.js";
 import { announce } from "./attention.js";
 import { clock, concernText, fromTemplate, sentence, show } from "./dom.js";
 import { duration, standingPlots, tracePlot } from "./plots.js";
@@ -9,6 +9,7 @@ import { guarded } from "./touch.js";
 
 const SHORTEST_TRACE = 60, LONGEST_TRACE = 3600; // seconds
 const TEST_SHOWN_FOR = 120000; // ms
+const NOT_KNOWN = ["Not known", "none"];
 const PRESENCES = { online: ["Online", "good"], checking: ["Checking", "none"], silent: ["Not answering", "warn"], offline: ["Offline", "warn"] };
 
 function plainLines(stream) {
@@ -59,8 +60,7 @@ export function streamCard(first, onAnswer) {
     card.tested.hidden = !tested || !test || test.id === tested.after || performance.now() - tested.at > TEST_SHOWN_FOR;
     if (card.tested.hidden) return;
     show(card.arrived, `Test alert arrived at ${clock(test.time)}`);
-    const noPhones = ["This edgefuse watch sends nothing to phones.", "warn"];
-    show(card.delivery, ...(recipients.length ? deliveryText(test.delivery) : noPhones));
+    show(card.delivery, ...(recipients.length ? deliveryText(test.delivery) : [NO_PHONES, "warn"]));
     if (tested.arrived) return;
     tested.arrived = true;
     card.tested.scrollIntoView({ block: "nearest" });
@@ -78,7 +78,7 @@ export function streamCard(first, onAnswer) {
   function update(stream, { live, now, open, tests, recipients }) {
     latest = stream;
     listed = open.filter((alert) => alert.is_alarm && isOurs(alert));
-    const [word, tone] = live || stream.colour !== "good" ? [stream.word, stream.colour] : ["Not known", "none"];
+    const [word, tone] = live || stream.colour !== "good" ? [stream.word, stream.colour] : NOT_KNOWN;
     show(card.name, stream.name);
     show(card.source, stream.display_name ? `${stream.node}/${stream.stream}` : "");
     show(card.condition, word, tone);
@@ -106,7 +106,7 @@ export function nodeRow({ name }) {
   const row = fromTemplate("node-row");
   show(row.name, name);
   function update({ presence, counters }, { live }) {
-    show(row.status, ...(live ? PRESENCES[presence] : ["Not known", "none"]));
+    show(row.status, ...(live ? PRESENCES[presence] : NOT_KNOWN));
     show(row.keys, Object.keys(counters).join("\n") || "No counters yet");
     show(row.values, Object.values(counters).map((value) => value.toLocaleString()).join("\n"));
   }

@@ -37,12 +37,15 @@ export function guarded(change) {
 
 function places() {
   const boxes = [...document.querySelectorAll("button.acts")].map((button) => [button, button.getBoundingClientRect()]);
-  return new Map(boxes.filter(([, box]) => box.width).map(([button, box]) => [button, `${box.x | 0} ${box.y | 0}`]));
+  return new Map(boxes.filter(([, box]) => box.width).map(([button, box]) => [button, `${Math.trunc(box.x)} ${Math.trunc(box.y)}`]));
 }
 
 const isDisarmed = (event) => Boolean(event.target.closest?.("[aria-disabled=true]"));
 
-addEventListener("pointerdown", (event) => ([holdUntil, pressBeganEarly] = [Infinity, isDisarmed(event)]), true);
+addEventListener("pointerdown", (event) => {
+  holdUntil = Infinity;
+  pressBeganEarly = isDisarmed(event);
+}, true);
 for (const type of ["pointerup", "pointercancel", "blur"]) {
   addEventListener(type, () => (holdUntil = Math.min(holdUntil, performance.now() + HOLD)));
 }
