@@ -8,7 +8,7 @@ from firmware_bridge.signals import BATTERY, Block
 from firmware_bridge.simulated import pack, wristband
 from firmware_bridge.wire import text
 
-_SCENES = (
+_SCENES = (  # what the simulator plays, for how many seconds, and its caption
     ("walking", 4, "walking"),
     ("clapping", 3, "clapping"),
     ("sitting", 4, "sitting down hard"),
@@ -19,16 +19,6 @@ _SCENES = (
 _DAY = 86_400
 
 
-@click.command()
-@click.argument("signal", type=click.Choice(["wrist", "battery"]), default="wrist")
-def command(signal: str) -> None:
-    """See the whole path work: a simulated device, the real service, a broker and a subscriber."""
-    if signal == "wrist":
-        _wrist()
-    else:
-        _battery()
-
-
 def _introduce(device: str, model: str) -> None:
     click.secho(f"The signal is simulated: {device}.", bold=True)
     click.echo(f"The rest is real: the service, the shipped {model} model, and an MQTT broker on loopback.\n")
@@ -36,20 +26,20 @@ def _introduce(device: str, model: str) -> None:
 
 def _wrist() -> None:
     _introduce("a 25 Hz wristband on a pseudo-terminal", "wrist-fall")
-    samples, t = wristband.simulate([(scene, seconds) for scene, seconds, _ in _SCENES])
-    assert t is not None
-    starts = np.cumsum([0, *(seconds for _, seconds, _ in _SCENES)])
-    captions = dict(zip(starts.tolist(), (caption for _, _, caption in _SCENES), strict=False))
+    recording = wristband.simulate([(scene, seconds) for scene, seconds, _ in _SCENES])
+    unsaid, next_scene_at = list(_SCENES), 0
     with (
         Pty() as pty,
         running_service(f'name = "wrist"\nmodel = "wrist-fall"\nserial.port = "{pty.path}"') as subscriber,
     ):
         pty.write(b"\n")
-        for block in paced([Block(samples, t)], speed=1):
+        for block in paced([recording], speed=1):
             assert block.t is not None
             subscriber.when = f"{block.t[-1]:.1f} s"
-            for start in [start for start in captions if start <= block.t[-1]]:
-                subscriber.say("wristband", captions.pop(start))
+            while unsaid and next_scene_at <= block.t[-1]:
+                _, seconds, caption = unsaid.pop(0)
+                subscriber.say("wristband", caption)
+                next_scene_at += seconds
             pty.write(text.encode(block.samples))
             subscriber.listen()
         subscriber.wait_for_alert("fall")
@@ -64,15 +54,27 @@ def _battery() -> None:
     life = pack.demo_life()
     samples, t = life.block
     assert t is not None
+    highest, lowest = (samples[:, BATTERY.channels.index(name)] for name in ("cell_max", "cell_min"))
     stream = f'name = "pack"\nmodel = "battery"\nchemistry = "{life.chemistry}"\nmqtt.topic = "bms/telemetry"'
     with running_service(stream) as subscriber:
         subscriber.listen(0.3)
         for day in np.unique(t // _DAY):
-            subscriber.when, today = f"day {day + 1:.0f}", t // _DAY == day
-            spread = 1000 * np.nanmedian(samples[today, 3] - samples[today, 4])
+            subscriber.when = f"day {day + 1:.0f}"
+            today = t // _DAY == day
+            spread = 1000 * np.nanmedian(highest[today] - lowest[today])
             subscriber.say("pack", f"{today.sum()} readings, cells {spread:.0f} mV apart")
             play_mqtt([Block(samples[today], t[today])], subscriber.device, "bms/telemetry", BATTERY, speed=0)
             for _ in range(2):
                 subscriber.listen(0.1)
         subscriber.wait_for_alert("runaway")
     click.echo(f"\nOne simulated failure, and {counted(len(subscriber.alerts), 'alert')}.")
+
+
+_DEMOS = {"wrist": _wrist, "battery": _battery}
+
+
+@click.command()
+@click.argument("signal", type=click.Choice(list(_DEMOS)), default="wrist")
+def command(signal: str) -> None:
+    """See the whole path work: a simulated device, the real service, a broker and a subscriber."""
+    _DEMOS[signal]()

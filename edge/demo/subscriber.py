@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
+from typing import TypeGuard
 
 import msgspec
 from rich.console import Console
@@ -24,7 +25,8 @@ _COLOURS = {
     "warning": "bold yellow",
     "ok": "green",
 }
-_BAR = 20
+_BAR = 20  # characters for a probability of 1
+_ALERT_WAIT = 5.0  # seconds after the last sample
 
 
 class Subscriber:
@@ -43,9 +45,9 @@ class Subscriber:
 
     def listen(self, seconds: float = 0.0) -> None:
         for notice in self._connection.poll(seconds):
-            if isinstance(notice, Message) and notice.topic.endswith("/alert"):
+            if _is_on(notice, "alert"):
                 self._show_alert(notice.topic, msgspec.json.decode(notice.payload, type=AlertMessage))
-            elif isinstance(notice, Message) and notice.topic.endswith("/state"):
+            elif _is_on(notice, "state"):
                 state = msgspec.json.decode(notice.payload, type=StreamState)
                 if state.state != self._state:
                     self._state = state.state
@@ -53,7 +55,7 @@ class Subscriber:
                     self.say("state", state.state + detail, _COLOURS.get(state.state, ""))
 
     def wait_for_alert(self, kind: str) -> None:
-        deadline = monotonic() + 5
+        deadline = monotonic() + _ALERT_WAIT
         while not (self._state == "alarm" and any(alert.kind == kind for alert in self.alerts)):
             if monotonic() > deadline:
                 raise UserError(f"the demo ended without a {kind} alert; please report this")
@@ -92,16 +94,14 @@ def running_service(stream: str) -> Iterator[Subscriber]:
         command = [sys.executable, "-P", "-m", "edge", "run", str(config)]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as service:
             try:
-                _wait_until_online(subscriber, service)
+                while not any(_is_on(notice, "status") for notice in subscriber.poll(0.1)):
+                    if service.poll() is not None:
+                        raise UserError(f"the service did not start: {service.communicate()[1].strip()}")
                 yield Subscriber(subscriber, device)
             finally:
                 service.terminate()
                 service.wait()
 
 
-def _wait_until_online(subscriber: Connection, service: subprocess.Popen[str]) -> None:
-    while not any(
-        isinstance(notice, Message) and notice.topic.endswith("/status") for notice in subscriber.poll(0.1)
-    ):
-        if service.poll() is not None:
-            raise UserError(f"the service did not start: {service.communicate()[1].strip()}")
+def _is_on(notice: object, leaf: str) -> TypeGuard[Message]:
+    return isinstance(notice, Message) and notice.topic.endswith(f"/{leaf}")

@@ -34,25 +34,25 @@ class NodeStatus(NamedTuple):
 
 
 class Heartbeat(Struct, frozen=True):
-    period: Annotated[float, Meta(gt=0, le=600)] = 60.0  # seconds
+    """What is read of a node's `health`. Every number in it is a counter, whatever its release calls it."""
+
+    period: Annotated[float, Meta(gt=0, le=600)] = 60.0  # seconds; the first release does not say
     time: str | None = None
     streams: int = 0
     counters: dict[str, float] = {}
 
 
-Content = AlertMessage | Record | RecentHistory | StreamState | Clip | Reply | NodeStatus | Heartbeat
+type Content = AlertMessage | Record | RecentHistory | StreamState | Clip | Reply | NodeStatus | Heartbeat
 
 
 class Update(NamedTuple):
+    """One message, and whom it is about."""
+
     node: str
     stream: str  # empty in a message about the node itself
-    content: Content | None  # None retires the node or stream
+    content: Content | None  # None says that the node or stream has been removed
     payload: bytes = b""
     retained: bool = False
-
-    @property
-    def source(self) -> str:
-        return f"{self.node}/{self.stream}" if self.stream else self.node
 
 
 _NODE_TYPES: dict[str, Any] = {"health": Heartbeat, "history": RecentHistory}
@@ -142,16 +142,16 @@ def _checked(content: Content, payload: bytes) -> Any:
         if len(widths) != 1 or not content.t or len(content.t) != len(content.samples):
             raise ValueError("the clip is not a table")
         return content  # only the page shows it, and a browser obeys no control code
-    return _plain(content)
+    return _made_safe(content)
 
 
-def _plain(value: Any) -> Any:
+def _made_safe(value: Any) -> Any:
     if isinstance(value, str):
         return printable(value, MAX_TEXT)
     if isinstance(value, list | tuple):
-        return type(value)(map(_plain, value[:MAX_ITEMS]))
+        return type(value)(map(_made_safe, value[:MAX_ITEMS]))
     if isinstance(value, Struct):
         for name in value.__struct_fields__:
             if field := getattr(value, name):
-                structs.force_setattr(value, name, _plain(field))
+                structs.force_setattr(value, name, _made_safe(field))
     return value

@@ -24,9 +24,9 @@ class WatchedNode(Struct):
     name: str
     heard: float  # when it last proved that it runs, or when the check began
     presence: Literal["online", "checking", "silent", "offline"] = "checking"
-    last_seen: str | None = None  # only ever shown
+    last_seen: str | None = None  # a wall-clock time, which is shown and decides nothing
     heartbeat: Heartbeat = Heartbeat()
-    back_at: float | None = None  # only while it is settling
+    back_at: float | None = None  # when it came back, until SETTLING has passed
 
     @property
     def is_down(self) -> bool:
@@ -34,8 +34,10 @@ class WatchedNode(Struct):
 
     def on_status(self, online: bool, now: float, *, live: bool) -> None:
         if live:
-            self.back_at = now if online and self.is_down else self.back_at
-            self.presence, self.heard, self.last_seen = "online" if online else "offline", now, timestamp()
+            if online and self.is_down:
+                self.back_at = now
+            self.presence = "online" if online else "offline"
+            self.heard, self.last_seen = now, timestamp()
         elif not online:
             self.presence = "offline"
         elif self.presence == "offline":

@@ -77,7 +77,8 @@ def text_line(update: Update) -> str | None:
             what = "online" if online else "OFFLINE"
         case _:
             return None
-    return f"{datetime.now():%Y-%m-%d %H:%M:%S}  {update.source}  {what}"
+    source = f"{update.node}/{update.stream}" if update.stream else update.node
+    return f"{datetime.now():%Y-%m-%d %H:%M:%S}  {source}  {what}"
 
 
 class LiveTable:

@@ -20,14 +20,14 @@ from firmware_bridge.transports.mqtt import (
 )
 
 REPLY_WAIT = 6.0  # seconds
-_BURST = 64 << 20  # bytes; the broker sends every retained state, history and clip at once, and only once
-_TICK = 1.0  # seconds between looks at the age of the heartbeats
+_INBOX_BYTES = 64 << 20  # the broker sends every retained state, history and clip at once, and only once
+_TICK = 1.0  # seconds between checks of the heartbeats' ages
 
 
 class Viewer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        connection.inbox.capacity = _BURST
+        connection.inbox.capacity = _INBOX_BYTES
         self.fleet = FleetState()
         self.version = 0  # goes up with any news but a new score, of which a large fleet always has some
         self.changed = Condition()  # hold it to read the fleet's state
@@ -38,7 +38,7 @@ class Viewer:
         self._requests: dict[int, str] = {}  # by the broker's ticket
 
     def receive(self, now: float) -> list[Update]:
-        """Take what has come from the broker, and return what a person would call the changes."""
+        """Take what has come from the broker, and return the changes that are worth telling a person."""
         changes = []
         with self.changed:
             notices = self.connection.poll()

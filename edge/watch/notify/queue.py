@@ -51,7 +51,9 @@ class NotificationQueue:
         self._pause = 0.0  # after the last attempt, if it failed
         self._refusals: Counter[str] = Counter()  # by subject
         self._delivered: dict[str, None] = {}  # the latest subjects, for the page
-        self._minor_sent = deque([-math.inf] * MINOR_A_MINUTE, maxlen=MINOR_A_MINUTE)  # when
+        self._minor_sent = deque(
+            [-math.inf] * MINOR_A_MINUTE, maxlen=MINOR_A_MINUTE
+        )  # when the last ones went
         self._due = 0.0
         self._overflow_logged = False
 
@@ -105,9 +107,11 @@ class NotificationQueue:
     def dispatch(self, now: float) -> None:
         if self._sending or now < self._due:
             return
-        ready = [each for each in self.waiting.values() if not each.minor or now >= self._minor_sent[0] + 60]
+        minor_allowed = now >= self._minor_sent[0] + 60
+        ready = [each for each in self.waiting.values() if minor_allowed or not each.minor]
         if ready:
-            first, minors = min(ready, key=self._turn), [each for each in ready if each.minor]
+            first = min(ready, key=self._turn)
+            minors = [each for each in ready if each.minor]
             self._sending = minors if first.minor and len(minors) > MINOR_A_MINUTE else [first]
             Thread(target=self._send, args=(_as_one(self._sending),), daemon=True).start()
 

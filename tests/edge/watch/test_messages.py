@@ -38,7 +38,7 @@ def test_a_malformed_message_is_no_news(topic, payload):
 
 def test_an_alert_from_no_model_is_read():
     read = update(ALERT, {"id": "b", "kind": "blind", "score": None, "model": None, "later": "field"})
-    assert (read.source, read.content.kind, read.content.members) == ("home/wrist", "blind", ())
+    assert (read.node, read.stream, read.content.kind, read.content.members) == ("home", "wrist", "blind", ())
 
 
 def test_text_is_cleaned_and_capped_in_an_alert_and_in_a_state():
