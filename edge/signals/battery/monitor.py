@@ -1,6 +1,6 @@
 """The monitor for a battery pack.
 
-Each row is screened by the reader and held to the hard limits. Every few minutes the reader completes a
+Each row is filtered by the reader and held to the hard limits. Every few minutes the reader completes a
 window, and the model compares its spreads with the pack's baseline. Where single cells come, they are
 compared too, and the model then scores the most suspect one with the next window.
 """
@@ -282,9 +282,9 @@ class BatteryMonitor(Monitor):
         if single := saved.single:
             try:
                 judge = CellJudge(self._chemistry, single.cells.numbers, single.probes.numbers, single)
+                self._detail = judge.cases.standing()
             except ValueError, IndexError:
                 raise refusal("is damaged") from None
-            self._detail = judge.cases.standing()
         self._state[:], self._learning = state, saved.learning
         self._spreads.cases, self._cells = saved.cases, judge
         reader.resume(saved.age, saved.t, saved.days, saved.alive or (set(), set()))

@@ -4,10 +4,12 @@ import re
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 from edge.core.model import Model
+from firmware_bridge.errors import UserError
 from firmware_bridge.signals import Block, Numbered
 from firmware_bridge.simulated.pack_storage import CellFault, simulate_storage
 from tests.edge.signals.battery.parts import DAY, Watched, calm, kinds, single
@@ -151,6 +153,15 @@ def test_restarts_neither_lose_a_fault_nor_tell_it_twice():
         pack = pack.restarted()
     assert [(alert.cells, alert.cause) for alert in alerts] == [((7,), "resistance")]
     assert pack.monitor.status.detail.suspect == 7
+
+
+def test_a_saved_case_of_a_cell_that_the_pack_lacks_is_damage():
+    pack = Watched()
+    pack.feed(*single(*calm(40), period=900))
+    fields = msgspec.msgpack.decode(pack.monitor.snapshot())
+    fields["single"]["cases"] = {99: {"size": 1, "grave": False, "cause": None, "told": 0, "seen": 0}}
+    with pytest.raises(UserError, match="damaged"):
+        Watched().monitor.restore(msgspec.msgpack.encode(fields))
 
 
 def test_a_model_of_the_first_release_names_the_cell_too():
