@@ -90,9 +90,10 @@ def _time_scale(t: Floats, columns: Columns) -> Scale:
     if (factor := epoch_factor(t[0])) != 1 and not motion:
         return Scale(factor)
     # A sensor's stamps may come in bursts, and a pack's log has long gaps while it is parked.
-    step = (abs(sample_period(t)) or moves.mean()) if signal.fixed_rate else np.median(moves[moves > 0])
+    median = np.median(moves[moves > 0])
+    step = (abs(sample_period(t)) or moves.mean()) if signal.fixed_rate else median
     too_fast_for_seconds = step < (1e-5 if signal.fixed_rate else 0.01)
-    usual_for_days = not motion and round(step * DAY, 2) in _LOGGING_PERIODS
+    usual_for_days = not motion and round(median * DAY, 2) in _LOGGING_PERIODS
     if _LIKELY_DAYS[0] < t[0] < _LIKELY_DAYS[1] and (too_fast_for_seconds or usual_for_days):
         raise UserError(f"the times in {path} look like a spreadsheet's days; give --scales t=excel, or t=s")
     if motion and step >= 1:

@@ -192,6 +192,8 @@ def test_a_slow_signal_in_a_spreadsheets_days_is_not_taken_for_a_fast_one(read, 
     days = "t,flow\n" + body((45_000.4 + seconds * np.arange(50) / 86_400).round(10), flow)
     with pytest.raises(UserError, match="t=excel"):
         read(days, pump)
+    with pytest.raises(UserError, match="t=excel"):  # every tenth row is lost
+        read("".join(line for n, line in enumerate(days.splitlines(True), 1) if n % 10), pump)
     np.testing.assert_allclose(np.diff(read(days, pump, scales={"t": "excel"}).t), seconds, atol=1e-3)
     for rate in (25, 100, 200, 1000, 3200):
         assert read("t,flow\n" + body(45_000 + np.arange(50) / rate, flow), pump).t[0] == 45_000
