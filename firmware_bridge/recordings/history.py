@@ -45,6 +45,8 @@ class HistoryTable(TextTable):
         lines = (line for piece in pieces for line in piece.splitlines())
         values = sorted_on_disk(self._values(split_lines(lines, start[2], file)))
         self._ordered = chain(list(islice(values, 1)), values)  # to give the first, it has seen every series
+        if len(self._columns) == 1:
+            raise UserError(f"{file} holds no values with a time; export a period that has readings")
         example = [self._examples.get(column, 0) for column in self._columns.values()]
         super().__init__(file, as_text([["t (s)"], example[:1]]))
         self.headings, self.examples = list(self._columns), [list(map(str, example))]

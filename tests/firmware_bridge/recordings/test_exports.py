@@ -102,6 +102,11 @@ def test_home_assistant_history(read):
     assert block.cells.numbers == (1, 2)
 
 
+def test_an_empty_history_says_so(read):
+    with pytest.raises(UserError, match="export a period that has readings"):
+        read("history.csv", "entity_id,state,last_changed\n", BATTERY)
+
+
 def test_of_two_packs_in_one_history_the_user_chooses(read):
     both = history(JK | {name.replace("jk", "jk2"): {"00.1": 3.5} for name in JK if "jk" in name})
     with pytest.raises(UserError, match="could be"):
