@@ -1,7 +1,7 @@
 """A recording with its labels: what every reader returns, and what training and evaluation take."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,7 +41,6 @@ class Recording:
     labelled_by: str = BY_PUBLISHER
     activity: str = ""  # what was going on, for reports
     clip: bool = False  # an alert's clip, marked true or false by the person who got it
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for its monitor, from the command line
 
     content: Block | Callable[[], Iterable[Block]]
     fingerprints: Fingerprints
