@@ -166,7 +166,7 @@ $("export").onclick = async () => {
   }
 };
 // The button that leads back to the alarms is needed only once they have scrolled away.
-new IntersectionObserver(([header]) => document.body.classList.toggle("scrolled", !header.isIntersecting)).observe($("top"));
+new IntersectionObserver((changes) => document.body.classList.toggle("scrolled", !changes.at(-1).isIntersecting)).observe($("top"));
 // A phone freezes a page in its pocket. What the page knew then must not pass for news when it wakes.
 document.addEventListener("visibilitychange", () => {
   if (document.hidden || !lastHeard || Date.now() - lastHeard < STALE_AFTER || !$("login").hidden) return;

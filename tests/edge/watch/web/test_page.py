@@ -115,6 +115,15 @@ def test_an_open_alarm_outlasts_a_search_a_scroll_and_a_lost_connection(broker, 
         expect(page).to_have_title("Fall: Mum · edgefuse")
 
 
+def test_the_way_back_to_the_alarms_follows_the_last_of_several_quick_scrolls(device, watch, page):
+    device.state("wrist", alert())
+    page.add_init_script("IntersectionObserver = class { observe() {} constructor(f) { window.report = f } }")
+    page.goto(watch().address)
+    expect(page.locator(".alert")).to_be_visible()
+    page.evaluate("report([{ isIntersecting: true }, { isIntersecting: false }])")
+    assert button(page, "Go to the alarms").is_visible()
+
+
 def test_a_page_that_wakes_in_a_pocket_does_not_say_all_quiet(device, watch, page):
     device.state()
     page.goto(watch().address)
