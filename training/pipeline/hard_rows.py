@@ -12,11 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from training.ensemble.learners.base import Learner
-from training.ensemble.learners.network import minimise
+from firmware_bridge.signals import Floats
+from training.ensemble.learners.base import Learner, Standardise, float32
+from training.ensemble.learners.network import minimise, seeded
+from training.ensemble.member import Indices
 
 _ROUND = 25  # batches drawn at once
 _LARGEST_ERROR = 0.3  # A larger one makes a row no likelier to be drawn.
+_LEAST_ERROR = 0.02  # It is added to every row's error, so that easy rows are still drawn now and then.
 _NEARLY_PURE = 0.8  # the share of a blend from which its error counts as that row's own
 
 
@@ -63,6 +66,25 @@ class HardRowsNetwork(Learner):
             return torch.ones(count)
         shares = torch.distributions.Beta(self.mixup, self.mixup).sample((count,))
         return torch.maximum(shares, 1 - shares)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SeriesNetwork(HardRowsNetwork):
+    """It reads standardised rows as they are, and draws every class alike."""
+
+    layers: Callable[..., nn.Module]  # makes them from a row's shape, the number of classes and `widths`
+    batch_size: int = 128
+
+    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
+        standardise = Standardise(rows)
+        series, epoch = standardise(torch.tensor(rows)), math.ceil(len(rows) / self.batch_size)
+        with seeded(self.random_state):
+            network = self.layers(rows.shape[1:], len(self.classes_), self.widths)
+            self._train(network, lambda batch: series[batch], torch.tensor(y), float32(weight), epoch)
+        return nn.Sequential(standardise, network, nn.Softmax(-1)).eval()
+
+    def _batches(self, y: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
+        return draw(weight * (errors + _LEAST_ERROR), self.batch_size)
 
 
 def draw(chances: Tensor, count: int) -> Tensor:

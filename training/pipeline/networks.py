@@ -2,19 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from firmware_bridge.signals import Floats
-from training.ensemble.learners.base import Standardise, float32
-from training.ensemble.learners.network import seeded
-from training.ensemble.member import Indices
-from training.pipeline.hard_rows import HardRowsNetwork, draw
-
-_LEAST_ERROR = 0.02  # It is added to every row's error, so that easy rows are still drawn now and then.
+from training.pipeline.hard_rows import SeriesNetwork
 
 
 def series_networks(*, aligned: bool) -> dict[str, Callable[..., SeriesNetwork]]:
@@ -23,23 +16,6 @@ def series_networks(*, aligned: bool) -> dict[str, Callable[..., SeriesNetwork]]
         "cnn": partial(SeriesNetwork, layers=partial(convolutional, aligned=aligned)),
         "gru": partial(SeriesNetwork, layers=recurrent, widths=(16, 24, 32)),
     }
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class SeriesNetwork(HardRowsNetwork):
-    layers: Callable[..., nn.Module]  # makes them from a row's shape, the number of classes and `widths`
-    batch_size: int = 128
-
-    def _learn(self, rows: Floats, y: Indices, weight: Floats) -> nn.Module:
-        standardise = Standardise(rows)
-        series, epoch = standardise(torch.tensor(rows)), math.ceil(len(rows) / self.batch_size)
-        with seeded(self.random_state):
-            network = self.layers(rows.shape[1:], len(self.classes_), self.widths)
-            self._train(network, lambda batch: series[batch], torch.tensor(y), float32(weight), epoch)
-        return nn.Sequential(standardise, network, nn.Softmax(-1)).eval()
-
-    def _batches(self, y: Tensor, weight: Tensor, errors: Tensor) -> Tensor:
-        return draw(weight * (errors + _LEAST_ERROR), self.batch_size)
 
 
 class _AsImage(nn.Module):

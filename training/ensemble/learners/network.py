@@ -16,6 +16,7 @@ from training.ensemble.learners.base import Learner, Soften, Standardise, float3
 from training.ensemble.member import Indices
 
 Build = Callable[[tuple[int, ...], int], nn.Module]
+_CURVES, _COSINES = 3, 8  # for each feature of a periodic perceptron
 _SEEDING = threading.Lock()  # torch has one random state for all threads
 
 
@@ -58,13 +59,13 @@ def _dense_layers(features: int, classes: int) -> list[nn.Module]:
 class _FeatureCurves(nn.Module):
     """Each feature, followed by curves of it. A curve is a sum of cosines with learned frequencies."""
 
-    def __init__(self, features: int, cosines: int = 8, curves: int = 3) -> None:
+    def __init__(self, features: int) -> None:
         super().__init__()
-        self.width = features * (1 + curves)
+        self.width = features * (1 + _CURVES)
         self.scale = nn.Parameter(torch.ones(features))
-        self.cycles = nn.Parameter(0.1 * torch.randn(features, 1, cosines))
-        self.phase = nn.Parameter(math.tau * torch.rand(features, 1, cosines))
-        self.blend = nn.Parameter(torch.randn(features, cosines, curves) / math.sqrt(cosines))
+        self.cycles = nn.Parameter(0.1 * torch.randn(features, 1, _COSINES))
+        self.phase = nn.Parameter(math.tau * torch.rand(features, 1, _COSINES))
+        self.blend = nn.Parameter(torch.randn(features, _COSINES, _CURVES) / math.sqrt(_COSINES))
 
     def forward(self, rows: Tensor) -> Tensor:
         rows = rows * self.scale
