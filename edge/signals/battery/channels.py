@@ -28,7 +28,7 @@ class Dropouts:
         self.patience = _PATIENCE  # seconds without a reading, after which an input has stopped
 
     def push(self, step: float, values: Sequence[float]) -> None:
-        if not values or (len(values) == len(self.alive) and not self._missing and nan not in values):
+        if len(values) == len(self.alive) and not self._missing and nan not in values:
             return
         read = {number for number, value in zip(self.numbers, values, strict=False) if value is not nan}
         for number in read.intersection(self._missing):

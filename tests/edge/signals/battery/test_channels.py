@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.edge.signals.battery.parts import COLUMN, Watched, charges, kinds, resting
+from firmware_bridge.signals import Block
+from tests.edge.signals.battery.parts import COLUMN, Watched, calm, charges, kinds, resting, single
 
 
 @pytest.mark.parametrize(
@@ -122,3 +123,16 @@ def test_a_pack_whose_rows_fill_no_window_is_a_fault():
     pack = Watched()
     pack.feed(*resting(130, period=3600))
     assert "too few rows" in pack.monitor.status.fault.text
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_single_cells_that_all_stop_are_a_fault_until_relearn(restart):
+    samples, t, cells, temps = single(*calm(120))
+    pack, block = Watched(), Block(samples, t, cells, temps)
+    pack.watch(block.rows(slice(40)))
+    pack = pack.restarted() if restart else pack
+    pack.feed(samples[40:80], t[40:80])
+    assert "cell 1 and 15 more" in pack.monitor.status.fault.text
+    pack.monitor.relearn()
+    pack.feed(samples[80:], t[80:])
+    assert pack.monitor.status.fault is None
