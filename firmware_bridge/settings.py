@@ -1,5 +1,6 @@
-"""Settings in TOML files: the config, layouts, presets and recipes. Each error names the file."""
+"""Files of settings: the config, layouts, presets, recipes and secrets. Each error names the file."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -10,7 +11,6 @@ from msgspec import inspect
 
 from firmware_bridge.errors import UserError, unknown
 
-MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 16  # tomllib's time grows with the square of a dotted key's length
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
@@ -20,17 +20,27 @@ def load_settings[Settings](path: Path, shape: type[Settings]) -> Settings:
     return convert_settings(read_toml(path), shape, path)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def credential(name: str) -> Path | None:
+    """The systemd credential of that name, which takes the place of a file that holds a secret."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return Path(folder, name) if folder and Path(folder, name).exists() else None
+
+
+def read_text(path: Path, most_bytes: int, in_words: str) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UserError(f"{path} may be {MAX_BYTES >> 20} MB at most; is this the right file?")
-        text = content.decode("utf-8-sig")
+            content = file.read(most_bytes + 1)
+        if len(content) > most_bytes:
+            raise UserError(f"{path} may be {in_words} at most; is this the right file?")
+        return content.decode("utf-8-sig")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, 1 << 20, "1 MB")
     if _LONG_KEY.search(text):
         raise UserError(f"{path} has a key of over {MAX_KEY_PARTS} dotted parts; is this the right file?")
     try:

@@ -17,11 +17,12 @@ from edge.service.unit import Unit, broker_credentials
 from edge.watch import messages, terminal
 from edge.watch.notify.notifier import Notifier
 from edge.watch.notify.recipients import Recipient, open_recipients
-from edge.watch.secrets import read_secrets, secret_file, write_secrets
+from edge.watch.secrets import read_secrets, write_secrets
 from edge.watch.viewer import Viewer
 from edge.watch.web.access import Access
 from edge.watch.web.server import serve
 from firmware_bridge.errors import UserError
+from firmware_bridge.settings import credential
 from firmware_bridge.transports.mqtt import Broker, Connection
 
 INSTALLED_URLS = Path("/etc/edgefuse")  # where the service keeps URLs that were given on the command line
@@ -52,7 +53,7 @@ class _Options(NamedTuple):
 
     def access(self) -> Access:
         token = read_secrets(self.token_file, "token_file")[0] if self.token_file else self.token
-        pem = secret_file(self.https_file, "https_file") if self.https_file else None
+        pem = (credential("https_file") or self.https_file) if self.https_file else None
         return Access(self.host, token, self.allow_host, pem)
 
     def url_lists(self) -> list[_UrlList]:

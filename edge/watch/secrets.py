@@ -1,30 +1,15 @@
 """Notification URLs, and the page's token and key, which stay out of the process list by living in files."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from firmware_bridge.errors import UserError
-
-MAX_BYTES = 64 << 10
-
-
-def secret_file(path: Path, credential: str) -> Path:
-    """A systemd credential of that name takes the file's place."""
-    folder = os.environ.get("CREDENTIALS_DIRECTORY")
-    return Path(folder, credential) if folder and Path(folder, credential).exists() else path
+from firmware_bridge.settings import credential, read_text
 
 
-def read_secrets(path: Path, credential: str) -> list[str]:
-    """A file's lines, less blank ones and comments."""
-    with secret_file(path, credential).open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise UserError(f"{path} is over {MAX_BYTES >> 10} kB; is this the right file?")
-    try:
-        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+def read_secrets(path: Path, name: str) -> list[str]:
+    """The lines of a file, or of the credential of that name, less blank ones and comments."""
+    lines = [line.strip() for line in read_text(credential(name) or path, 64 << 10, "64 kB").splitlines()]
     if found := [line for line in lines if line and not line.startswith("#")]:
         return found
     raise UserError(f"{path} is empty; put one value on each line")
