@@ -54,8 +54,9 @@ def nearest_rows(t: Floats, known: Floats, rows: Floats) -> Floats:
 class MotionUnits:
     """Converts one stream's blocks, in order, by the rules above."""
 
-    def __init__(self, scaled: Container[str]) -> None:
-        """`scaled` holds the channels whose unit is known, and has been applied."""
+    def __init__(self, scaled: Container[str], was_si: bool = False) -> None:
+        """`scaled` holds the channels whose unit has been applied. `was_si` says that it was m/s2."""
+        self._was_si = was_si
         self._guess_accel, self._guess_gyro = "ax" not in scaled, "gx" not in scaled
         self._opening: Floats = np.empty((0, 9))
         self._lacks_gravity = False
@@ -68,8 +69,8 @@ class MotionUnits:
 
     @property
     def found_si(self) -> bool:
-        """Whether the acceleration came in m/s2 without saying so."""
-        return self._accel == 1 / GRAVITY
+        """Whether the acceleration came in m/s2, and no setting said so."""
+        return self._was_si or self._accel == 1 / GRAVITY
 
     def convert(self, samples: Floats, period: float) -> Floats:
         """Six columns in g and deg/s, from six or, with gravity, nine. `samples` may be changed."""
@@ -100,7 +101,8 @@ class MotionUnits:
         apple = self._guess_accel and self._lacks_gravity and 0.9 < at_rest < 1.1
         sign = -1.0 if apple else 1.0
         self._accel = 1 / GRAVITY if si else sign
-        self._gyro = (self._gyro or _GyroUnit(apple)) if self._guess_gyro and (si or apple) else None
+        in_doubt = self._guess_gyro and (self.found_si or apple)
+        self._gyro = (self._gyro or _GyroUnit(apple)) if in_doubt else None
         self._opening = seen[:_OPENING_ROWS].astype(np.float32)
 
 

@@ -14,7 +14,7 @@ from firmware_bridge.signals import WRIST, Floats, Signal
 from firmware_bridge.wire import witmotion
 from firmware_bridge.wire.decoder import WireSettings
 from firmware_bridge.wire.formats import make_decoder
-from firmware_bridge.wire.text import MAX_LINE, TIDY, labelled, split_line
+from firmware_bridge.wire.text import MAX_LINE, TIDY, label_scale, labelled, split_line
 
 type Settings = dict[str, Any]
 
@@ -74,9 +74,11 @@ def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings 
     rate, is_wrist = len(rows) / seconds, signal.channels == WRIST.channels
     settings: Settings = {"format": "csv", "rate": _nearest(rate, _RATES)}
     named = labelled(labels, signal) if len(labels) == width else []
+    # A preset or a scale would override the units that the labels state.
+    needs_units = is_wrist and not (named and any(label_scale(label, "ax", signal) for label in labels))
     if set(order) <= set(named):
         accel = [named.index(name) for name in signal.channels[:3]]
-        return settings | (_units(rows[:, accel])[1] if is_wrist else {})
+        return settings | (_units(rows[:, accel])[1] if needs_units else {})
     columns: list[str] = []
     if width > len(order) and np.diff(rows[:, 0]).min() > 0:  # a first column that only rises
         columns, step = [SKIP], sample_period(rows[:, 0], span=1)
@@ -89,6 +91,7 @@ def _text_settings(captured: bytes, seconds: float, signal: Signal) -> Settings 
         miss, units = _units(rows[:, :3])
         if len(order) == 6 and (later := _units(rows[:, 3:6]))[0] < miss:  # the gyroscope comes first
             order, units = order[3:] + order[:3], later[1]
+    units = units if needs_units else {}
     columns += [*order, *[SKIP] * (rows.shape[1] - len(order))]
     preset = SENSORS["verisilicon"]
     if units.get("scales") == preset.scales and tuple(columns[:6]) == preset.columns[:6]:

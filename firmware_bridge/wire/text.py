@@ -10,8 +10,17 @@ import numpy as np
 
 from firmware_bridge.conventions.cells import DIGITS, PER_CELL, CellUnits
 from firmware_bridge.conventions.motion import MotionUnits, is_motion
-from firmware_bridge.conventions.names import parse_heading
-from firmware_bridge.conventions.units import MORE, SKIP, Scale, find_sensor, resolve_scales
+from firmware_bridge.conventions.names import parse_heading, stated_unit
+from firmware_bridge.conventions.units import (
+    GRAVITY,
+    MORE,
+    SKIP,
+    Scale,
+    find_sensor,
+    resolve_scales,
+    unit_of,
+    unit_scale,
+)
 from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.signals import Block, Floats, Signal
 from firmware_bridge.transports.port import Packet
@@ -29,6 +38,7 @@ _DIGITS = b"0123456789.-"
 _LABEL = re.compile(rb"(?<![^,])([A-Za-z][^,:=]*(?:,[A-Za-z(][^,:=]*)*),?[:=]")
 _WORDS = re.compile(rb"[^0-9a-zA-Z\x00-\x1f\x7f-\xff]*(?:[a-zA-Z][ -~]*)?")
 _CALIBRATION = re.compile(rb"offset|calib|bias", re.IGNORECASE)
+_AS_IT_IS = Scale()
 _decode_rows = msgspec.json.Decoder(list[list[float]]).decode
 
 
@@ -46,8 +56,19 @@ def split_line(line: bytes) -> tuple[tuple[bytes, ...], list[float]]:
 
 def labelled(labels: Sequence[bytes], signal: Signal) -> list[str | None]:
     """The channel that each label names."""
-    headings = (parse_heading(label.decode("latin-1").replace("~", "_"), signal) for label in labels)
+    headings = (parse_heading(_untidied(label), signal) for label in labels)
     return [heading and heading.channel for heading in headings]
+
+
+def label_scale(label: bytes, channel: str, signal: Signal) -> Scale | None:
+    """The scale that a label states, by the rules for a file's heading, if its unit suits the channel."""
+    text, unit = _untidied(label), unit_of(signal, channel)
+    heading = parse_heading(text, signal)
+    return unit_scale((heading.unit if heading else stated_unit(text, unit)) or "", unit)
+
+
+def _untidied(label: bytes) -> str:
+    return label.decode(errors="replace").replace("~", "_").replace(",", " ")
 
 
 class _LineLayout:
@@ -70,6 +91,7 @@ class _LineLayout:
         self.wanted = [name for name in ("t", *signal.channels) if name in columns]
         self.longest = max(MAX_LINE, 32 * len(columns))
         self.positions = lru_cache(maxsize=8)(self._find_positions)
+        self.label_scales = lru_cache(maxsize=8)(self._find_label_scales)
         self._signal, self._by_label = signal, not settings.columns
         self._may_be_short = self._by_label and tuple(columns) == signal.channels
         self._open_ended = columns[-1] == MORE
@@ -92,6 +114,16 @@ class _LineLayout:
         if count == len(self._columns) or (self._open_ended and count > len(self._columns)):
             return [self._columns.index(name) for name in self.wanted]
         return None
+
+    def _find_label_scales(self, labels: tuple[bytes, ...], count: int) -> dict[str, Scale]:
+        """What a sample's labels state, for the channels that the settings give no scale."""
+        positions = self.positions(labels, count) if len(labels) == count else None
+        return {
+            name: scale
+            for name, position in zip(self.wanted, positions or (), strict=False)
+            if name != "t" and name not in self.scales
+            if (scale := label_scale(labels[position], name, self._signal))
+        }
 
 
 def _read_columns(given: Sequence[str], signal: Signal) -> tuple[list[str], dict[str, str]]:
@@ -122,6 +154,8 @@ class TextDecoder(Decoder):
       line is held, and is a sample only if the next one has no label either.
     - A line of another width may be a damaged one. So a stream changes its width only after several such
       lines in a row, which are held until then.
+
+    A unit in a label holds until another is stated, so that one damaged label cannot make 77 F into 77 C.
     """
 
     def __init__(self, settings: WireSettings, signal: Signal, rate: float) -> None:
@@ -145,8 +179,13 @@ class TextDecoder(Decoder):
         self._maybe_offsets: list[float] | None = None
         self._width = len(self._layout.wanted)
         self._of_other_width: list[list[float]] = []
-        self._motion = MotionUnits(self._layout.scales) if is_motion(self._signal) else None
+        self._stated: dict[str, Scale] = {}  # by labels
+        self._motion = self._motion_units()
         self._last_time: float | None = None  # when the newest sample came
+
+    def _motion_units(self) -> MotionUnits | None:
+        was_si = self._stated.get("ax") == Scale(1 / GRAVITY)
+        return MotionUnits(self._layout.scales | self._stated, was_si) if is_motion(self._signal) else None
 
     def decode(self, packets: Sequence[Packet]) -> Block:
         """Edge Impulse's sketches give neither unit nor rate, so their samples are timed as they arrive."""
@@ -185,14 +224,26 @@ class TextDecoder(Decoder):
 
     def _in_our_units(self, block: Block) -> Block:
         """Units that go unstated are recognised just as in a file, so that `score` and the service agree."""
+        if self._stated and self._cells:
+            block.samples.round(DIGITS, out=block.samples)
         for name in self._cells:
             column = block.samples[:, self._signal.channels.index(name)]
-            if name not in self._layout.scales:
+            if name not in self._layout.scales and name not in self._stated:
                 column *= self._cell_units.factor(name, column)
             column.round(DIGITS, out=column)
         if self._motion and len(block.samples):
             return Block(self._motion.convert(block.samples, 1 / self._rate), block.t)
         return block
+
+    def _apply_labels(self, labels: tuple[bytes, ...], count: int, wanted: list[float] | Floats) -> None:
+        """Convert the wanted values of one line, or the wanted columns of many, in place."""
+        known = len(self._stated)
+        self._stated |= self._layout.label_scales(labels, count)
+        if len(self._stated) > known:
+            self._motion = self._motion_units()
+        for place, name in enumerate(self._layout.wanted[: len(wanted)]):
+            if (scale := self._stated.get(name)) and scale != _AS_IT_IS:
+                wanted[place] = wanted[place] * scale.factor + scale.offset
 
     def _excess(self, line: bytes) -> int:
         """An endless line counts as bad over and over, so that noise without newlines is noticed."""
@@ -225,6 +276,8 @@ class TextDecoder(Decoder):
         self._banner = 0
         if positions != list(range(count)):
             rows = rows.take(positions, axis=1)
+        if labels or self._stated:
+            self._apply_labels(labels, count, rows.T)
         if missing := self._whole_width - self._width:
             return np.hstack((rows, np.full((len(rows), missing), math.nan)))
         return rows
@@ -243,6 +296,8 @@ class TextDecoder(Decoder):
                 self._not_a_sample(line)
                 continue
             row = [values[position] for position in positions]
+            if labels or self._stated:
+                self._apply_labels(labels, len(values), row)
             if self._maybe_offsets and not labels:
                 rows += self._by_width(self._maybe_offsets)
             self._maybe_offsets = row if self._offsets_announced and not labels else None

@@ -19,6 +19,10 @@ CAPTURES = {
     "verisilicon": text.encode(np.column_stack((SAMPLES[:, 3:] * 16.4, SAMPLES[:, :3] * 4096, 0 * T, 0 * T))),
     "millis": text.encode(np.column_stack((T * 1000 + 5000, SAMPLES[:, 3:], SAMPLES[:, :3]))),
     "labels": "".join("gx:{3} gy:{4} gz:{5} ax:{0} ay:{1} az:{2}\n".format(*row) for row in SI).encode(),
+    "units": "".join(
+        "ax(m/s2):{} ay(m/s2):{} az(m/s2):{} gx(dps):{} gy(dps):{} gz(dps):{}\n".format(*row)
+        for row in np.column_stack((SI[:, :3], SAMPLES[:, 3:]))
+    ).encode(),
     "frames": frames.encode(SAMPLES, range(200)),
     "witmotion": witmotion.encode(SAMPLES),
 }

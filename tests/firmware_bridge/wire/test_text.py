@@ -157,3 +157,60 @@ def test_a_packs_millivolts_are_recognised_as_in_a_file():
 def test_a_cell_that_is_exactly_at_a_limit_stays_there(scales):
     samples, _, _ = decode(b"\n53,0,60,4350,2800,21,20\n", signal=BATTERY, scales=scales)
     assert samples[0][3:5] == [4.35, 2.8]
+
+
+def pack_line(**labels):
+    """A pack's line. Each argument gives the label and the value to print for that channel."""
+    usual = zip(BATTERY.channels, (53, 2, 60, 3.32, 3.31, 25, 20), strict=True)
+    return " ".join(labels.get(name, f"{name}:{value}") for name, value in usual).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"temp_max": "temp_max(F):77"},
+        {"temp_max": "Max Temp [°F] = 77", "temp_min": "temp_min(℉):68"},
+        {"current": "current_mA:2000", "cell_max": "cell_max(mV):3320", "cell_min": "cell_min:3310"},
+        {"temp_max": "hottest(F):77"},  # known only by its place
+        # None of these is a unit of its channel.
+        {"temp_max": "probe_f:25", "temp_min": "k:20", "current": "current(V):2", "soc": "soc(raw):60"},
+    ],
+)
+@pytest.mark.parametrize("settings", [{}, {"columns": BATTERY.channels}])
+def test_a_unit_in_a_label_is_applied(labels, settings):
+    decoded = decode(b"\n" + pack_line(**labels) * 2, signal=BATTERY, **settings)
+    assert decoded == ([[53, 2, 60, 3.32, 3.31, 25, 20]] * 2, None, 0)
+
+
+@pytest.mark.parametrize("cuts", [(), range(0, 400, 7)])
+def test_a_unit_holds_through_a_damaged_label_and_until_another_is_stated(cuts):
+    labels = ("temp_max(F):77", "temp_maxF):77", "temp_max(K):298.15", "temp_max(F):77")
+    data = b"".join(pack_line(temp_max=label) for label in labels)
+    assert [row[5] for row in decode(b"\n" + data, cuts, signal=BATTERY)[0]] == [25] * 4
+
+
+def test_a_labels_unit_is_forgotten_when_the_port_is_opened_again():
+    reader = decoder(BATTERY)
+    reader.feed(b"\n" + pack_line(temp_max="temp_max(F):77"))
+    reader.reset()
+    assert reader.feed(b"\n" + pack_line()).samples[0, 5] == 25
+
+
+@pytest.mark.parametrize(
+    ("settings", "az", "gz"),
+    [
+        ({}, 8, 180 / np.pi),  # 8 g is not then taken for m/s2
+        ({"scales": {"accel": 0.5}}, 4000, 180 / np.pi),
+        ({"preset": "mpu6050"}, 8000 / 16384, 1 / 131),
+    ],
+)
+def test_scales_and_presets_win_over_a_labels_unit(settings, az, gz):
+    line = b"gx(rad/s):0 gy(rad/s):0 gz(rad/s):1 ax(mg):0 ay(mg):0 az(mg):8000\n"
+    assert decode(b"\n" + line, **settings)[0] == [pytest.approx([0, 0, az, 0, 0, gz])]
+
+
+def test_beside_labelled_si_a_gyroscope_without_a_unit_is_still_recognised():
+    angle = 2 * np.arange(100) / 25  # it turns at 2 rad/s
+    rows = zip(9.8 * np.sin(angle), 9.8 * np.cos(angle), strict=True)
+    data = "".join(f"ax(m/s2):0 ay(m/s2):{y} az(m/s2):{z} gx:2 gy:0 gz:0\n" for y, z in rows)
+    assert decode(b"\n" + data.encode())[0][0] == pytest.approx([0, 0, 1, 360 / np.pi, 0, 0], abs=1e-3)
