@@ -50,6 +50,24 @@ def test_the_widest_topic_does_not_feed_on_what_the_service_says(tmp_path, broke
     assert (health["streams"], health["alerts_raised"]) == (1, 1)
 
 
+@pytest.mark.parametrize("topic", ["#", "+/+/band-mum/+"])  # one covers the commands, and one only meets them
+def test_under_a_wide_topic_a_command_is_obeyed_once_and_a_retained_one_never(
+    tmp_path, broker, client, band, topic
+):
+    client.publish("a/b/band-mum/stale", block(worn(3)), retain=True)
+    with Node(tmp_path, broker.url, [over_mqtt(band, topic)]) as node:
+        client.wait("health")
+        client.publish("a/b/band-mum/live", block(worn(3)), retain=True)
+        client.wait("/state")
+        client.publish("edgefuse/home/band-mum/command", {"command": "test", "by": "kept"}, retain=True)
+        client.connection.publish("edgefuse/home/band-mum/command", b'{"command": "test", "by": "qos 0"}')
+        client.publish("edgefuse/home/band-mum/command", {"command": "test", "by": "qos 1"})
+        client.publish("edgefuse/home/other/command", {"command": "test", "by": "last"})
+        client.wait("other/reply")
+        assert [reply["by"] for reply in client.json("band-mum/reply")] == ["qos 0", "qos 1"]
+        assert node.health(client)["streams"] == 1
+
+
 @pytest.mark.parametrize("limit", LIMITS)
 def test_a_limited_broker_still_gets_the_alert(tmp_path, cable, band, limit):
     with (

@@ -90,6 +90,7 @@ class BrokerLimits(NamedTuple):
     retain: bool = True
     qos: int = 1
     packet: float = math.inf  # bytes
+    identifiers: bool = True  # whether it can say which subscription a message came by
 
     @classmethod
     def announced(cls, properties: Properties | None) -> BrokerLimits:
@@ -97,6 +98,7 @@ class BrokerLimits(NamedTuple):
             bool(getattr(properties, "RetainAvailable", True)),
             getattr(properties, "MaximumQoS", 1),
             getattr(properties, "MaximumPacketSize", math.inf),
+            bool(getattr(properties, "SubscriptionIdentifierAvailable", True)),
         )
 
     def after_refusal(self, code: ReasonCode) -> BrokerLimits:

@@ -9,7 +9,7 @@ A thread of its own does all the reading and writing, by these rules:
 
 import socket
 import ssl
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import count
 from select import select
@@ -65,7 +65,7 @@ class Connection:
         birth: tuple[str, bytes] | None = None,
         persistent: bool = False,
         manual_ack: bool = False,
-        keep_retain_flag: Container[str] = (),
+        keep_retain_flag: Collection[str] = (),
     ) -> None:
         """`subscriptions` are (filter, QoS). With `persistent`, the broker queues messages while we are away.
 
@@ -240,8 +240,10 @@ class Connection:
             client.loop_misc()
             self._hand_over()
 
-    def _take(self, message: Message) -> None:
-        if len(message.payload) <= MAX_PAYLOAD:
+    def _take(self, message: Message, tagged: bool = False) -> None:
+        if self._subscriptions.tagged and not tagged and self._subscriptions.needs_tag(message.topic):
+            self.ack(message)  # a second copy, by another filter
+        elif len(message.payload) <= MAX_PAYLOAD:
             self._notices.append(message)
         else:
             self.oversized += 1
@@ -265,7 +267,8 @@ class Connection:
             if isinstance(link := client.socket(), socket.socket):
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an alert can wait 40 ms
             self._limits, self._retry = BrokerLimits.announced(properties), _FIRST_RETRY
-            self._subscriptions.request(client, int(min(self._limits.packet, MAX_PAYLOAD)))
+            packet_size = int(min(self._limits.packet, MAX_PAYLOAD))
+            self._subscriptions.request(client, packet_size, self._limits.identifiers)
             if self._birth:
                 client.publish(*self._birth, qos=self._limits.qos, retain=self._limits.retain)
             self.connected = True
@@ -290,9 +293,8 @@ class Connection:
     def _on_message(self, _: Any, __: Any, received: paho.MQTTMessage) -> None:
         receipt = received.mid if self._manual_ack and received.qos else 0
         with suppress(UnicodeDecodeError):
-            self._take(
-                Message(received.topic, bytes(received.payload), received.retain, monotonic(), receipt)
-            )
+            message = Message(received.topic, bytes(received.payload), received.retain, monotonic(), receipt)
+            self._take(message, tagged=hasattr(received.properties, "SubscriptionIdentifier"))
 
     def _on_subscribe(self, _: Any, __: Any, number: int, codes: list[ReasonCode], ___: Any) -> None:
         self._subscriptions.take_answer(number, codes)

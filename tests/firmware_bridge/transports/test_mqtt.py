@@ -1,10 +1,12 @@
 """The connection, against a real Mosquitto."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from firmware_bridge.transports.mqtt import Broker, Connection, Message, Published, Subscribed
+from firmware_bridge.transports.mqtt.broker import BrokerLimits
 from firmware_bridge.transports.mqtt.connection import MAX_PAYLOAD
 from tests.harness import Mosquitto, wait_until
 
@@ -40,6 +42,29 @@ def test_filters_within_one_another_give_a_message_once(broker):
         for topic in ("a/b", "a/b/d", "b/b/c"):
             connection.publish(topic, b"1")
         assert [topic for topic, _ in heard_until_the_end(connection)] == ["a/b", "a/b/d", "b/b/c"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "identifiers", "kept"), [("5", True, True), ("5", False, False), ("3.1.1", True, False)]
+)
+def test_a_filter_within_another_keeps_its_retain_flag_and_qos_where_copies_can_be_told_apart(
+    broker, monkeypatch, protocol, identifiers, kept
+):
+    if not identifiers:  # Mosquitto always has them
+        announced = BrokerLimits.announced(SimpleNamespace(SubscriptionIdentifierAvailable=0))
+        monkeypatch.setattr(BrokerLimits, "announced", lambda _: announced)
+    with Connection(
+        Broker(url=broker.url, protocol=protocol),
+        subscriptions=[("a/+/c", 1), ("#", 0)],
+        keep_retain_flag={"a/+/c"},
+        manual_ack=True,  # so that a message at QoS 1 has a receipt
+    ) as connection:
+        subscribed(connection)
+        for topic in ("a/b/c", "a/b/d", "a/end"):
+            connection.publish(topic, b"1", qos=1, retain=True)
+        notices = connection.wait_for(lambda notice: isinstance(notice, Message) and notice.topic == "a/end")
+    heard = [(each.topic, each.retained, bool(each.receipt)) for each in notices if isinstance(each, Message)]
+    assert heard[:-1] == [("a/b/c", kept, kept), ("a/b/d", False, False)]
 
 
 @pytest.mark.parametrize("filters", [("a/#", "a/+/#"), ("#", "+/#"), ("a/#", "a/+"), ("a/+/#", "a/+")])
