@@ -50,13 +50,16 @@ class OpenStreams(MonitorHost[StreamConfig]):
 
     def release(self, name: str) -> bool:
         stream = self.by_name[name]
-        if stream.long_gone:
-            stream.save_baseline(monotonic())
-            self._store.delete("streams", name)
-            self._store.trim("baselines", MOST_BASELINES)
-            self._publisher.forget(stream)
-            del self.by_name[name], self.by_monitor[stream.monitor]
-        return stream.long_gone
+        if not stream.long_gone:
+            return False
+        stream.alarms.close(stream.alarms.alerts, "stream_removed")  # nobody could answer its notices now
+        stream.unmute()
+        stream.save_baseline(monotonic())
+        self._store.delete("streams", name)
+        self._store.trim("baselines", MOST_BASELINES)
+        self._publisher.forget(stream)
+        del self.by_name[name], self.by_monitor[stream.monitor]
+        return True
 
     def resume(self, sources: Mapping[str, Source]) -> None:
         """Open each stream of the last run again, or remove it if the config no longer has it."""

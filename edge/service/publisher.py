@@ -30,6 +30,7 @@ class StatePublisher:
         self._sent: dict[str, _SentState] = {}
         self._unannounced: dict[str, Stream] = {}
         self._removed: list[str] = []
+        self._last_states: dict[str, bytes] = {}  # of forgotten streams, until they are published
 
     def publish(self, connection: Connection, stream: Stream, now: float) -> None:
         """Publish the stream's state if it has changed, or if its score has and is due."""
@@ -57,12 +58,16 @@ class StatePublisher:
     def introduce(self, stream: Stream) -> None:
         """Say everything about a stream again, as to a broker that has just restarted."""
         self._sent.pop(stream.name, None)
+        self._last_states.pop(stream.name, None)
         if stream.name in self._removed:
             self._removed.remove(stream.name)
         if self._config.home_assistant.discovery:
             self._unannounced[stream.name] = stream
 
     def forget(self, stream: Stream) -> None:
+        """Its state is published once more, and stays on the broker."""
+        if state := stream.state(None):
+            self._last_states[stream.name] = msgspec.json.encode(state)
         self._sent.pop(stream.name, None)
         self._unannounced.pop(stream.name, None)
 
@@ -71,7 +76,7 @@ class StatePublisher:
         self._removed.append(name)
 
     def announce(self, connection: Connection) -> None:
-        """Clear some of the removed streams, and present some of the new ones to Home Assistant."""
+        """Say the last of some streams that have gone, and present some new ones to Home Assistant."""
         prefix, node = self._config.home_assistant.prefix, self._config.node
         room = _ANNOUNCEMENTS if connection.connected else 0
         for name in self._removed[:room]:
@@ -82,6 +87,10 @@ class StatePublisher:
                 return
             self._removed.remove(name)
             self._store.delete("streams", name)
+        for name, state in list(self._last_states.items())[:room]:
+            if connection.publish(stream_topic(node, name, "state"), state, retain=True) is None:
+                return
+            del self._last_states[name]
         for name in list(self._unannounced)[:room]:
             stream = self._unannounced[name]
             card = stream.monitor.model.card

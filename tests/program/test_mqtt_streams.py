@@ -2,10 +2,12 @@
 
 import json
 import signal
+from contextlib import closing
 
 import pytest
 
 from edge import Detector
+from edge.service.store import Store
 from edge.sources.mqtt import stream_name
 from firmware_bridge.replay import play_mqtt
 from firmware_bridge.signals import BATTERY, WRIST, Block
@@ -121,6 +123,24 @@ def test_at_the_cap_a_newcomer_is_a_fault_until_a_long_gone_pack_frees_its_place
         wait_until(lambda: client.publish("bms/new/telemetry", CALM) or client.json("pack-new/state"))
         client.wait("pack/state", state_is("ok"))
     assert all(message.payload for message in client.messages("pack-old/state"))
+
+
+def test_a_stream_that_gives_up_its_place_leaves_nothing_open(tmp_path, broker, client):
+    with Node(tmp_path, broker.url, [PACK | {"max_streams": 1, "idle_timeout": 3, "grace": 1}]):
+        client.wait("health")
+        client.publish("bms/old/telemetry", CALM)
+        blind = client.wait("pack-old/alert")
+        client.publish("edgefuse/home/pack-old/command", {"command": "mute"})
+        client.wait("pack-old/state", lambda state: state["muted_until"])
+        client.forget()
+        wait_until(lambda: client.publish("bms/new/telemetry", CALM) or client.json("pack-new/state"))
+        record = client.wait("pack-old/outcome", timeout=10)
+        assert (record["alert"]["id"], record["outcome"]) == (blind["id"], "stream_removed")
+        last = client.wait("pack-old/state", lambda state: not state["open_ids"])
+        assert (last["state"], last["fault_code"], last["muted_until"]) == ("fault", "no_data", None)
+    with closing(Store(tmp_path / "state")) as store:
+        assert [store.get(table, "pack-old") for table in ("streams", "alarms", "mutes")] == [None] * 3
+        assert store.get("streams", "pack-new")
 
 
 @pytest.mark.parametrize("key", ["..", "a/b", "a b", "$SYS", "é", "x" * 200, "\n"])
