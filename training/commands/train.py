@@ -67,7 +67,7 @@ def command(
     reads, left_out = (_SIGNALS[signal], []) if signal else signal_of(data.paths, data.layout, data.labelling)
     given = data.read(reads)
     task = task_for(_goal(data, reads, given, normal_only=normal_only, classes=classes))
-    chosen = load_recipe(task.recipe, recipe, task.recipe_type)
+    chosen = load_recipe(task.recipe, recipe, task.recipe_type, task.useless_keys)
     chosen = structs.replace(chosen, name=chosen.name or out.stem, seed=chosen.seed if seed is None else seed)
     prepared = task.prepare(given, chosen)
     unseen = matching(prepared, hold_out)

@@ -1,5 +1,6 @@
 """A recipe: everything that decides what model `edgefuse train` makes from given recordings."""
 
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from edge.core.card import Severity
-from firmware_bridge.errors import unknown
+from firmware_bridge.errors import UserError, unknown
 from firmware_bridge.settings import convert_settings, read_toml
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
@@ -84,8 +85,16 @@ class WindowRecipe(Recipe, frozen=True, kw_only=True):
     alarm: Alarm
 
 
-def load_recipe(base: str, changes: str | Path | None = None, shape: type[Recipe] = WindowRecipe) -> Recipe:
-    """A built-in recipe, with the keys of a file over it. `changes` may name another built-in one."""
+def load_recipe(
+    base: str,
+    changes: str | Path | None = None,
+    shape: type[Recipe] = WindowRecipe,
+    useless_keys: Callable[[Recipe], Iterable[tuple[str, str]]] = lambda _: (),
+) -> Recipe:
+    """A built-in recipe, with the keys of a file over it. `changes` may name another built-in one.
+
+    The file may hold none of the `useless_keys`, though it may inherit them.
+    """
     if changes in [path.stem for path in BUILT_IN.glob("*.toml")]:
         base, changes = str(changes), None
     settings = read_toml(BUILT_IN / f"{base}.toml")
@@ -96,6 +105,10 @@ def load_recipe(base: str, changes: str | Path | None = None, shape: type[Recipe
     members = settings["members"] if isinstance(settings["members"], list) else []
     settings["members"] = [{"kind": each} if isinstance(each, str) else each for each in members]
     recipe = convert_settings(settings, shape, changes)
+    given_keys = {*given, *(f"augment.{key}" for key in given.get("augment", ()))}
+    for key, when in useless_keys(recipe):
+        if key in given_keys:
+            raise UserError(f"{changes}: {key} does nothing {when}; remove it")
     # Only the file's own tables are checked, since it may replace the levels that the built-in ones name.
     alarm = given.get("alarm", {})
     for level in chain(alarm.get("floors", ()), *alarm.get("budgets_for", {}).values()):

@@ -3,7 +3,7 @@
 This half of a task imports no torch, because `evaluate` needs nothing more. The other half is its `Plan`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -64,6 +64,22 @@ class Task:
     @staticmethod
     def suits(goal: Goal) -> bool:
         raise NotImplementedError
+
+    def useless_keys(self, recipe: Recipe) -> Iterator[tuple[str, str]]:
+        """Each key that would do nothing, with words that say why. An augmentation may always be 0."""
+        if recipe.split == "source":
+            yield "folds", 'with split = "source", which makes a fold of each data set'
+        if not isinstance(recipe, WindowRecipe):
+            return
+        if self.goal.kind is None:
+            yield "alarm", "in a model of classes, which raises no alerts"
+            if recipe.augment.event_copies:
+                yield "augment.event_copies", "in a model of classes, which has no events"
+        if not self.learns_events:
+            yield from ((key, "with --normal-only") for key in ("calibrate", "costs"))
+        for key in ("splices", "simulated"):
+            if getattr(recipe.augment, key) and not (self.learns_events and recipe.features == "impact"):
+                yield f"augment.{key}", 'unless falls are learned, with features = "impact"'
 
     def prepare(self, recordings: Sequence[Recording], recipe: Recipe | None = None) -> list[Recording]:
         """The recordings, with a span for each event or class and no other. Only training has a recipe."""

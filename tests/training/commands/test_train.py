@@ -251,3 +251,28 @@ def test_a_slip_gets_one_line(tmp_path, train, arguments, recipe, message):
     with pytest.raises(UserError, match=message):
         train(knocking_pumps(tmp_path / "data"), *arguments, recipe=recipe)
     assert not (tmp_path / "model.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "recipe", "key"),
+    [
+        ([], 'features = "channels"\naugment.splices = 0.1', "augment.splices"),
+        ([], 'features = "channels"\naugment.simulated = 0.02', "augment.simulated"),
+        (["--normal-only"], 'features = "impact"\naugment.simulated = 0.1', "augment.simulated"),
+        (["--normal-only"], "calibrate = false", "calibrate"),
+        (["--normal-only"], "costs = {anomaly = 5}", "costs"),
+        (["--classes"], "alarm.confirm = 2", "alarm"),
+        (["--classes"], "augment.event_copies = 2", "augment.event_copies"),
+        ([], 'split = "source"\nfolds = 3', "folds"),
+    ],
+)
+def test_a_recipe_key_that_would_do_nothing_is_an_error(tmp_path, train, arguments, recipe, key):
+    members = "mixture" if "--normal-only" in arguments else "bayes"
+    with pytest.raises(UserError, match=f"recipe.toml: {key} does nothing"):
+        train(wristbands(tmp_path / "data", 2), *arguments, recipe=f'members = ["{members}"]\n{recipe}')
+
+
+@pytest.mark.parametrize("more", ["", "augment = {splices = 0, simulated = 0}"])
+def test_an_unused_key_that_is_inherited_or_turned_off_is_no_error(tmp_path, train, more):
+    model = train(wristbands(tmp_path / "data", 2), recipe=f'{QUICK}features = "channels"\n{more}')
+    assert Model(model).card.gate is None

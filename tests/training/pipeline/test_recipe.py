@@ -1,8 +1,11 @@
 import pytest
 
 from firmware_bridge.errors import UserError
+from firmware_bridge.signals import BATTERY
 from training.ensemble.fusion import WEIGHTINGS
 from training.pipeline.recipe import load_recipe
+from training.pipeline.task import Goal
+from training.tasks import task_for
 
 
 def load(tmp_path, text):
@@ -39,3 +42,15 @@ def test_a_file_may_have_levels_of_its_own(tmp_path):
 def test_a_slip_is_named(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize("key", ["simulated_packs", "tested_packs"])
+def test_a_number_of_simulated_packs_needs_them_among_the_data(tmp_path, key):
+    def load_for(options):
+        task = task_for(Goal(BATTERY, normal_only=True, options=options))
+        return load_recipe(task.recipe, tmp_path / "recipe.toml", task.recipe_type, task.useless_keys)
+
+    (tmp_path / "recipe.toml").write_text(f"{key} = 16\ncalibrate = false")
+    assert getattr(load_for({"simulated": True}), key) == 16
+    with pytest.raises(UserError, match=f"{key} does nothing"):
+        load_for({})

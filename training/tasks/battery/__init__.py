@@ -1,6 +1,6 @@
 """Faults in a battery pack, which is compared with its own baseline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -44,6 +44,12 @@ class BatteryTask(Task):
     @staticmethod
     def suits(goal: Goal) -> bool:
         return goal.signal == BATTERY
+
+    def useless_keys(self, recipe: Recipe) -> Iterator[tuple[str, str]]:
+        yield from super().useless_keys(recipe)
+        if "simulated" not in self.goal.options:
+            for key in ("simulated_packs", "tested_packs"):
+                yield key, "unless the word `simulated` is among the data"
 
     def prepare(self, recordings: Sequence[Recording], recipe: Recipe | None = None) -> list[Recording]:
         packs = recorded_packs(recordings, self.goal.options.get("--chemistry"))
