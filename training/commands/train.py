@@ -12,6 +12,7 @@ from training.datasets.collection import credits_of, matching, signal_of
 from training.datasets.labels import find_events
 from training.datasets.leaks import refuse_leaks
 from training.datasets.recording import Recording
+from training.pipeline.provenance import earlier_folds
 from training.pipeline.recipe import LONGEST_KIND, load_recipe
 from training.pipeline.report.as_json import json_fields
 from training.pipeline.report.budgets import advice, verdict
@@ -62,6 +63,7 @@ def command(
     check_output(report, ".html")
     if keep_folds:
         check_folder(keep_folds)
+        earlier_folds(keep_folds)  # refuses another file in a fold's place now, rather than after the work
     if classes and (data.event or normal_only):
         raise UserError("--classes makes a model without alerts; leave out --event and --normal-only")
     reads, left_out = (_SIGNALS[signal], []) if signal else signal_of(data.paths, data.layout, data.labelling)

@@ -31,7 +31,7 @@ from training.pipeline.counting import Timeline
 from training.pipeline.examples import FOLD, FoldBatch, gather_examples, score_batch
 from training.pipeline.folds import Folds, Part, ways_to_fold
 from training.pipeline.plan import make_plan
-from training.pipeline.provenance import Provenance, describe_origin
+from training.pipeline.provenance import Provenance, describe_origin, earlier_folds
 from training.pipeline.recipe import Recipe
 from training.pipeline.report.summary import facts
 from training.pipeline.task import Task
@@ -71,6 +71,8 @@ class Training:
     def validate(self, keep_in: Path | None = None) -> Trial:
         """Write each fold's model, which may be kept in a folder, and run that fold's people through it."""
         tested = [each for each in self.recordings if not each.clip and self.plan.tests(each)]
+        for path in earlier_folds(keep_in) if keep_in else ():  # or they would pass for this run's
+            path.unlink()
         with TemporaryDirectory() as scratch:
             shares = []
             for fold, parts in enumerate(progress(self.folds.parts, "Exporting folds")):

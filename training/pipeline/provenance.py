@@ -1,5 +1,6 @@
 """What a model file keeps of how it was made, with nobody's samples or names. A device never reads it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 
 from edge.core.model import Model
+from firmware_bridge.errors import UserError
 from training.datasets.fingerprints import unpack
 from training.datasets.recording import BY_PUBLISHER, BY_SIMULATION, Recording
 from training.pipeline.recipe import Levels
@@ -39,6 +41,19 @@ def read_provenance(path: Path) -> Provenance | None:
         return msgspec.json.decode(properties.get(_KEY, ""), type=Provenance)
     except msgspec.DecodeError:
         return None
+
+
+def earlier_folds(folder: Path) -> list[Path]:
+    """The folds' models that were kept there. Any other file with such a name is the user's, and an error."""
+    paths = [path for path in folder.glob("fold-*.onnx") if re.fullmatch("fold-[1-9][0-9]*", path.stem)]
+    for path in paths:
+        try:  # only a final model's card says by which method it was measured
+            is_fold = "method" not in Model(path).card.validation and read_provenance(path) is not None
+        except UserError, OSError:
+            is_fold = False
+        if not is_fold:
+            raise UserError(f"{path} is not a fold's model from this release; move it, or use another folder")
+    return paths
 
 
 def learned_and_held_out(model: Model, recordings: Sequence[Recording]) -> tuple[Mask, Mask]:

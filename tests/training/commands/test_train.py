@@ -253,6 +253,21 @@ def test_a_slip_gets_one_line(tmp_path, train, arguments, recipe, message):
     assert not (tmp_path / "model.onnx").exists()
 
 
+def test_kept_folds_take_the_place_of_an_earlier_runs_and_of_nothing_else(tmp_path, train):
+    data, folds = knocking_pumps(tmp_path / "data"), tmp_path / "folds"
+    model = train(data, "--keep-folds", folds, recipe=QUICK.replace("folds = 2", "folds = 3"))
+    shutil.copy(folds / "fold-3.onnx", folds / "fold-3-best.onnx")
+    train(data, "--keep-folds", folds)
+    kept = {path.name: path.read_bytes() for path in folds.iterdir()}
+    assert sorted(kept) == ["fold-1.onnx", "fold-2.onnx", "fold-3-best.onnx"]
+    for name, content in (("fold-7.onnx", model.read_bytes()), ("fold-1.onnx", b"the user's own")):
+        (folds / name).write_bytes(content)
+        with pytest.raises(UserError, match=f"{name} is not a fold's model"):
+            train(data, "--keep-folds", folds)
+        assert {path.name: path.read_bytes() for path in folds.iterdir()} == kept | {name: content}
+        (folds / name).unlink()
+
+
 @pytest.mark.parametrize(
     ("arguments", "recipe", "key"),
     [
