@@ -99,6 +99,8 @@ def load_recipe(
         base, changes = str(changes), None
     settings = read_toml(BUILT_IN / f"{base}.toml")
     given = read_toml(Path(changes)) if changes else {}
+    if settings["features"] == "impact" and given.get("features") == "channels":
+        settings["members"] = read_toml(BUILT_IN / "general.toml")["members"]  # its own read only impacts
     for key, value in given.items():
         both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
         settings[key] = settings[key] | value if both_tables else value

@@ -20,6 +20,13 @@ def test_a_file_changes_only_what_it_names(tmp_path, fusion):
     assert (recipe.members, recipe.alarm.budgets) == (usual.members, usual.alarm.budgets)
 
 
+def test_a_file_that_only_switches_to_channels_gets_members_that_suit_them(tmp_path):
+    assert load(tmp_path, 'features = "channels"').members == load_recipe("general").members
+    assert [each.kind for each in load(tmp_path, 'features = "channels"\nmembers = ["knn"]').members] == [
+        "knn"
+    ]
+
+
 def test_a_file_may_have_levels_of_its_own(tmp_path):
     recipe = load(tmp_path, "[alarm]\nbudgets = {quiet = 0.05, normal = 0.2}\nfloors = {quiet = 0.9}")
     assert list(recipe.alarm.budgets) == ["quiet", "normal"]
