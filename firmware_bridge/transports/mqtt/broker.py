@@ -14,6 +14,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from firmware_bridge.errors import UserError
+from firmware_bridge.settings import credential
 
 BROKER_FILES = ("password_file", "ca_file", "cert_file", "key_file")
 _HEADER = 16  # bytes in a packet beside its topics and payload, at most
@@ -51,10 +52,7 @@ class Broker(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def file(self, key: str) -> Path | None:
         """Where a file setting points. A systemd credential named after the setting takes its place."""
-        folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if folder and (credential := Path(folder, key)).exists():
-            return credential
-        return Path(value) if (value := getattr(self, key)) else None
+        return credential(key) or (Path(value) if (value := getattr(self, key)) else None)
 
 
 def set_up_login(client: paho.Client, broker: Broker) -> None:
