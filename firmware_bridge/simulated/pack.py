@@ -129,7 +129,8 @@ def number_from_one(values: Floats) -> Numbered:
 
 
 def _each_cycle(duty: Duty, values: Floats) -> Floats:
-    return values.take(duty.cycle.astype(int))
+    taken: Floats = values.take(duty.cycle.astype(int))
+    return taken
 
 
 def _odd_days(rng: np.random.Generator, duty: Duty, charges: int) -> Floats:
